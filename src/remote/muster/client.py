@@ -1,0 +1,107 @@
+"""`muster.connect`: a Dask client for a cluster, by name."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import socket
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from muster.access import Access, tls_files
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+POLL_SECONDS = 0.2
+
+
+class ClusterError(RuntimeError):
+    """The cluster cannot be found or reached, or will never have all of its workers."""
+
+
+def connect(name: str, wait: bool = True, timeout: float | None = None, **client_options: Any) -> Client:
+    """Returns a `distributed.Client` for the cluster called `name`.
+
+    With `wait`, it returns only when every requested worker is usable, so that the first
+    worker to arrive does not take all the work. `timeout` bounds that wait, in seconds.
+    """
+    from distributed import Client, Security
+
+    deadline = None if timeout is None else time.monotonic() + timeout
+    access, address = _find(name, wait, deadline)
+    if access.protocol == "tls":
+        importlib.import_module("muster.tls_guard")
+        certificate, key = tls_files(access.folder)
+        client_options["security"] = Security(
+            require_encryption=True, tls_ca_file=certificate, tls_client_cert=certificate, tls_client_key=key
+        )
+    client = Client(address, **client_options)
+    try:
+        if wait:
+            _wait_for_workers(client, name, deadline)
+    except BaseException:
+        client.close()
+        raise
+    return client
+
+
+def _find(name: str, wait: bool, deadline: float | None) -> tuple[Access, str]:
+    while True:
+        folders = _candidates(name)
+        accesses = [Access.read(folder) for folder in folders]
+        for access in accesses:
+            address = access and _working_address(access)
+            if access and address:
+                return access, address
+        if all(accesses):
+            raise ClusterError(
+                f"Cluster {name!r} is not running here, and no tunnel leads to it. Launch it, then keep it open "
+                f"in VS Code or run this program with `muster exec {name} -- python ...`."
+            )
+        if not wait:
+            raise ClusterError(f"The scheduler of {name!r} has not started yet. Pass wait=True to wait for it.")
+        _pause(deadline, f"the scheduler of {name!r}")
+
+
+def _candidates(name: str) -> list[Path]:
+    """Folders that may lead to the cluster, the most specific first."""
+    if os.environ.get("MUSTER_CLUSTER") == name and "MUSTER_CONNECTION" in os.environ:
+        return [Path(os.environ["MUSTER_CONNECTION"])]
+    home = Path.home() / ".muster"
+    folders = [home / "connections" / name]
+    current = home / "runs" / name / "current"
+    if current.exists():
+        run = current.with_name(current.read_text().strip())
+        if not (run / "events" / "over").exists():
+            folders.insert(0, run)
+    return [folder for folder in folders if folder.exists()]
+
+
+def _working_address(access: Access) -> str | None:
+    if access.http_port is None:  # a window that crashed leaves its tunnel's file behind
+        try:
+            socket.create_connection((access.addresses[0]["host"], access.port), timeout=5).close()
+        except OSError:
+            return None
+    return access.locate()
+
+
+def _wait_for_workers(client: Client, name: str, deadline: float | None) -> None:
+    while True:
+        census = client.sync(client.scheduler.muster_census)
+        if census["lost"]:
+            raise ClusterError(
+                f"{census['lost']} of the {census['expected']} workers of {name!r} ended or cannot be reached. "
+                f"`muster status {name}` says why. Pass wait=False to use the others."
+            )
+        if not census["awaited"]:
+            return
+        _pause(deadline, f"{census['awaited']} of the {census['expected']} workers of {name!r}")
+
+
+def _pause(deadline: float | None, awaited: str) -> None:
+    if deadline is not None and time.monotonic() >= deadline:
+        raise TimeoutError(f"Still waiting for {awaited}.")
+    time.sleep(POLL_SECONDS)

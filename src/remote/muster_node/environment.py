@@ -1,0 +1,50 @@
+"""The environment of every Dask process that a node starts."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from muster.access import tls_files
+
+VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
+
+
+def expand(text: str, variables: Mapping[str, str], strict: bool = False) -> str:
+    """Expands $VAR, ${VAR} and $$. An unset variable is empty, or a KeyError if `strict`."""
+
+    def value(match: re.Match[str]) -> str:
+        name = match[2] or match[3]
+        return match[1] or (variables[name] if strict else variables.get(name, ""))
+
+    return VARIABLE.sub(value, text)
+
+
+def dask_environment(run: Path, protocol: str) -> dict[str, str]:
+    env = dict(os.environ)
+    for name, value in json.loads(env.pop("MUSTER_ENV", "{}")).items():
+        env[name] = expand(value, env)
+
+    locale = env.get("LC_ALL") or env.get("LC_CTYPE") or env.get("LANG", "")
+    if not re.search("utf-?8", locale, re.IGNORECASE):
+        env["LC_ALL"] = "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8"
+    env.setdefault("LANG", env.get("LC_ALL") or locale)
+    env["PYTHONUNBUFFERED"] = "1"
+    env["PYTHONPATH"] = os.pathsep.join(filter(None, [str(run / "runtime"), env.get("PYTHONPATH")]))
+    # Lets a custom worker command such as `dask` be found beside a Python that was named by its path.
+    env["PATH"] = os.pathsep.join(filter(None, [env.get("PATH"), os.path.dirname(sys.executable)]))
+
+    # A shell that is connected to one cluster may launch another.
+    env.pop("DASK_SCHEDULER_ADDRESS", None)
+    env["DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION"] = str(protocol == "tls")
+    if protocol == "tls":
+        certificate, key = tls_files(run)
+        env["DASK_DISTRIBUTED__COMM__TLS__CA_FILE"] = certificate
+        for role in ("SCHEDULER", "WORKER", "CLIENT"):
+            env[f"DASK_DISTRIBUTED__COMM__TLS__{role}__CERT"] = certificate
+            env[f"DASK_DISTRIBUTED__COMM__TLS__{role}__KEY"] = key
+    return env

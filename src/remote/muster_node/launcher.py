@@ -1,0 +1,46 @@
+"""The node launcher's command line. Job scripts reach it through node.sh."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, Namespace
+
+from muster_node.run_folder import RunFolder
+from muster_node.start_scheduler import start_scheduler
+from muster_node.start_workers import start_workers
+from muster_node.supervisor import LaunchError
+
+
+def parse(arguments: list[str]) -> Namespace:
+    """Everything after the first `--` goes to the workers untouched."""
+    parser = ArgumentParser(prog="muster_node")
+    parser.add_argument("--protocol", required=True)
+    roles = parser.add_subparsers(required=True)
+
+    scheduler = roles.add_parser("scheduler")
+    scheduler.set_defaults(start=start_scheduler)
+    scheduler.add_argument("--listen", required=True)
+    scheduler.add_argument("--idle-timeout", type=float, default=0)
+
+    workers = roles.add_parser("workers")
+    workers.set_defaults(start=start_workers)
+    workers.add_argument("--pool", required=True)
+    workers.add_argument("--slot", type=int, required=True)
+    workers.add_argument("--processes", type=int, required=True)
+    workers.add_argument("--gpus", type=int, default=0)
+    workers.add_argument("--interface")
+    workers.add_argument("--local-directory")
+    workers.add_argument("--command", action="append", required=True, help="one word; -m stands for `python -m`")
+
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    return parser.parse_args(arguments[:split], Namespace(worker_args=arguments[split + 1 :]))
+
+
+def main() -> int:
+    options = parse(sys.argv[1:])
+    try:
+        status: int = options.start(RunFolder(), options)
+    except LaunchError as error:
+        print(f"muster: {error}", file=sys.stderr)
+        return 1
+    return status

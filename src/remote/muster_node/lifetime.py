@@ -1,0 +1,44 @@
+"""Decides when a scheduler has nothing left to wait for.
+
+Dask's own idle time-out would end a launch whose workers are still queued, and never
+fires while one task cannot run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from muster_node.run_folder import WantedWorker
+
+
+class Census(NamedTuple):
+    expected: int
+    usable: int
+    lost: int
+    awaited: int
+
+
+def take_census(wanted: Iterable[WantedWorker], events: set[str], reachability: Mapping[str, bool | None]) -> Census:
+    expected = usable = lost = 0
+    for worker in wanted:
+        expected += 1
+        reachable = reachability.get(worker.name)
+        if reachable:
+            usable += 1
+        elif reachable is False or worker.has_ended(events):
+            lost += 1
+    return Census(expected, usable, lost, expected - usable - lost)
+
+
+class IdleClock:
+    def __init__(self, timeout: float, now: float) -> None:
+        self._timeout = timeout
+        self._since = now
+        self._launching = True
+
+    def has_run_out(self, now: float, census: Census, busy: bool, last_activity: float) -> bool:
+        self._launching = self._launching and census.awaited > 0
+        waiting_on_the_queue = self._launching or (census.awaited > 0 and census.usable == 0)
+        self._since = now if busy or waiting_on_the_queue else max(self._since, last_activity)
+        return 0 < self._timeout <= now - self._since

@@ -1,0 +1,57 @@
+"""Runs the scheduler, and takes the launch's queued jobs with it when it ends."""
+
+from __future__ import annotations
+
+import sys
+import time
+from argparse import Namespace
+
+from muster_node import batch
+from muster_node.environment import dask_environment
+from muster_node.run_folder import RunFolder
+from muster_node.supervisor import Supervisor
+
+QUEUE_CHECK_SECONDS = 600
+
+
+def start_scheduler(run: RunFolder, options: Namespace) -> int:
+    env = dask_environment(run.path, options.protocol)
+    env["MUSTER_IDLE_TIMEOUT"] = str(options.idle_timeout)
+    env["MUSTER_LISTEN"] = options.listen
+    argv = [
+        *(sys.executable, "-m", "distributed.cli.dask_scheduler"),
+        *("--protocol", options.protocol, "--host", options.listen, "--port", "0"),
+        *("--dashboard-address", f"{options.listen}:0", "--preload", "muster_node.scheduler_preload"),
+    ]
+    next_queue_check = time.monotonic() + QUEUE_CHECK_SECONDS
+
+    def should_stop() -> bool:
+        nonlocal next_queue_check
+        if time.monotonic() >= next_queue_check:
+            next_queue_check = time.monotonic() + QUEUE_CHECK_SECONDS
+            note_vanished_submissions(run)
+        return run.is_over()
+
+    supervisor = Supervisor(run)
+    supervisor.start("scheduler", argv, env)
+    [(_, status)] = supervisor.exits(should_stop)
+    if "over" not in run.events():
+        run.note("over")
+        batch.cancel_pending(list(worker_submissions(run).values()))
+    return status
+
+
+def worker_submissions(run: RunFolder) -> dict[int, str]:
+    submissions = enumerate(run.record()["submissions"])
+    return {number: entry["id"] for number, entry in submissions if entry["pool"] and entry["id"]}
+
+
+def note_vanished_submissions(run: RunFolder) -> None:
+    """A job cancelled in the queue leaves no file, and the scheduler would wait for it for ever."""
+    events = run.events()
+    unfinished = {worker.submission for worker in run.wanted_workers() if not worker.has_ended(events)}
+    submissions = {number: id_ for number, id_ in worker_submissions(run).items() if number in unfinished}
+    live = batch.live_submissions() if submissions else None
+    for number, id_ in submissions.items():
+        if live is not None and id_ not in live:
+            run.note(f"submission.{number}.gone")

@@ -1,0 +1,60 @@
+"""Runs a node's Dask processes, each with its own log, and sees them out."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+
+from muster_node.run_folder import RunFolder
+
+TICK_SECONDS = 0.1
+CHECK_SECONDS = 2
+GRACE_SECONDS = 4
+
+
+class LaunchError(Exception):
+    """Ends the node with a message for the user, in place of a traceback."""
+
+
+class Supervisor:
+    def __init__(self, run: RunFolder) -> None:
+        self._run = run
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._parent = os.getppid()
+        self._kill_at: float | None = None
+
+    def start(self, name: str, argv: list[str], env: dict[str, str]) -> None:
+        signal.signal(signal.SIGTERM, lambda *_: self._stop())
+        with open(self._run.path / "logs" / f"{name}.log", "ab") as log:
+            try:
+                child = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            except OSError as error:
+                raise LaunchError(f"cannot run {argv[0]}: {error.strerror}") from None
+        self._children[name] = child
+
+    def exits(self, should_stop: Callable[[], bool]) -> Iterator[tuple[str, int]]:
+        """Yields each process's name and exit status, as a shell would give it, until none is left."""
+        next_check = 0.0
+        while self._children:
+            time.sleep(TICK_SECONDS)
+            now = time.monotonic()
+            if now >= next_check:
+                next_check = now + CHECK_SECONDS
+                if os.getppid() != self._parent or should_stop():
+                    self._stop()
+            for name, child in list(self._children.items()):
+                status = child.poll()
+                if status is not None:
+                    del self._children[name]
+                    yield name, status if status >= 0 else 128 - status
+                elif self._kill_at is not None and now >= self._kill_at:
+                    child.kill()
+
+    def _stop(self) -> None:
+        if self._kill_at is None:
+            self._kill_at = time.monotonic() + GRACE_SECONDS
+            for child in list(self._children.values()):
+                child.terminate()
