@@ -1,0 +1,43 @@
+import type { Duplex } from 'node:stream';
+import type { LogReader, LogSelection } from '../model/logs';
+import type { Ending, Observation } from '../model/observation';
+import type { ClusterSpec } from '../model/spec';
+
+/** A place where clusters run. It speaks of launches, never of paths or relays. */
+export interface Backend {
+  /** The names that have been launched here. */
+  names(): Promise<string[]>;
+  latest(name: string): Promise<Launch | undefined>;
+  /**
+   * Records a launch as the successor of `previous`, then submits it. Gives undefined, having
+   * submitted nothing, if someone else succeeded `previous` first.
+   */
+  start(spec: ClusterSpec, previous: Launch | undefined, profileFolder: string): Promise<Launch | undefined>;
+}
+
+export interface Launch {
+  readonly id: string;
+  /** `fresh` asks the batch system now, where a shared recent answer would otherwise do. */
+  observe(fresh?: boolean): Promise<Observation>;
+  scale(pool: string, jobs: number): Promise<void>;
+  /** Records how the launch ended, unless that is already known, and cancels its jobs. Safe to repeat. */
+  end(ending: Ending): Promise<void>;
+  /** With `tailBytes`, each log starts that far from its end. */
+  logs(selection: LogSelection, tailBytes?: number): LogReader;
+  clientAccess(): Promise<ClientAccess>;
+}
+
+export interface ClientAccess {
+  readonly protocol: string;
+  readonly tls: { readonly certificate: string; readonly key: string };
+  dial(): Promise<Duplex>;
+}
+
+export interface Script {
+  readonly role: 'scheduler' | 'workers';
+  readonly pool: string | null;
+  readonly text: string;
+  readonly processes: number | null;
+  readonly threads: number | null;
+  readonly memoryLimit: number | null;
+}

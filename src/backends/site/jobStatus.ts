@@ -1,0 +1,82 @@
+/** Joins what a job's files say, which is quick, with what its runner says, which knows why. */
+import { range } from '../../model/collections';
+import type { ObservedJob } from '../../model/observation';
+import { isLive } from '../../model/snapshot';
+import type { QueueStatus } from '../batch/dialect';
+import { type RecordedJob, workerNames } from './record';
+import { type RunEvent, type RunEvents, eventName } from './runFolder';
+
+/** A job's end event: the runner's last word on it, kept because the batch system soon forgets. */
+export interface JobEnd extends RunEvent {
+  readonly last?: QueueStatus;
+}
+
+/** The end event to write, if this status is final. */
+export function jobEndOf(status: QueueStatus | 'gone' | undefined): JobEnd | undefined {
+  if (status === 'gone') return {};
+  if (status === undefined || isLive(status.state)) return undefined;
+  const { state, reason, explanation, fault, nodes, exitStatus } = status;
+  return { last: { state, reason, explanation, fault, nodes, exitStatus } };
+}
+
+export interface JobEvidence {
+  readonly id: string;
+  readonly events: RunEvents;
+  readonly status: QueueStatus | 'gone' | undefined;
+  readonly queueIsDown: boolean;
+  /** Whether the launch as a whole was told to end. */
+  readonly ending: boolean;
+}
+
+export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, ending }: JobEvidence): ObservedJob {
+  const end: JobEnd | undefined = events.get(eventName.jobEnd(job)) ?? jobEndOf(status);
+  const queue = end ? end.last : status === 'gone' ? undefined : status;
+  const ranks = range(job.pool?.nodes ?? 1);
+  const hosts = ranks.map((rank) => events.get(eventName.nodeStart(job, rank))?.host ?? null);
+  const exits = ranks.map((rank) => events.get(eventName.nodeExit(job, rank))?.status ?? null);
+  const started = hosts.some((host) => host !== null);
+  const exitStatus = exits.includes(null) ? (queue?.exitStatus ?? null) : (exits.find(Boolean) ?? 0);
+  const dismissed = ending || !job.wanted;
+  const neverSubmitted = job.submission.id === null && !started && dismissed;
+  const hasEnded = end !== undefined || exitStatus !== null || neverSubmitted;
+  // A listing from before the job started still holds the reason it waited for.
+  const said = queue?.state === 'pending' && (started || hasEnded) ? undefined : queue;
+
+  const verdict = (): Pick<ObservedJob, 'state' | 'explanation'> => {
+    const explanation = said?.explanation ?? null;
+    if (!hasEnded)
+      return { state: said?.state ?? (started ? 'running' : queueIsDown ? 'unknown' : 'pending'), explanation };
+    if (said?.fault) return { state: 'failed', explanation };
+    if (said?.state === 'cancelled')
+      return { state: 'cancelled', explanation: dismissed ? null : 'cancelled outside Muster' };
+    if (exitStatus === 0) return { state: 'completed', explanation };
+    if (dismissed && (exitStatus === null || exitStatus === 143) && said?.state !== 'failed')
+      return { state: 'cancelled', explanation };
+    if (exitStatus !== null) return { state: 'failed', explanation: explanation ?? `exit status ${exitStatus}` };
+    return {
+      state: 'failed',
+      explanation: explanation ?? (started ? 'it was killed' : 'it left the queue without starting'),
+    };
+  };
+
+  const perNode = job.pool?.processes ?? 1;
+  return {
+    id,
+    pool: job.submission.pool,
+    ...verdict(),
+    reason: said?.reason ?? null,
+    nodes: hosts.includes(null) && queue?.nodes.length ? queue.nodes : hosts.filter((host) => host !== null),
+    wanted: job.wanted,
+    inQueue: end === undefined && !neverSubmitted,
+    fault: said?.fault ?? null,
+    exitStatus,
+    workers: workerNames(job).map((name, place) => {
+      const rank = Math.floor(place / perNode);
+      return {
+        name,
+        host: hosts[rank] ?? null,
+        exitStatus: events.get(eventName.workerExit(name))?.status ?? exits[rank] ?? null,
+      };
+    }),
+  };
+}

@@ -1,0 +1,114 @@
+import { groupBy } from '../../model/collections';
+import type { ObservedJob } from '../../model/observation';
+import type { Dialect } from '../batch/dialect';
+import { BatchRunner } from './batchRunner';
+import { jobEndOf, observeJob } from './jobStatus';
+import { ProcessRunner } from './processRunner';
+import { type RecordedJob, type RunRecord, jobsOf, withSubmissionId } from './record';
+import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
+import type { Runner } from './runner';
+import { dialectFor, renderScript } from './scripts';
+
+const FASTEST_POLL_SECONDS = 2;
+const SLOWEST_POLL_SECONDS = 60;
+
+export interface JobsView {
+  readonly record: RunRecord;
+  readonly events: RunEvents;
+  readonly now: number;
+  readonly jobs: readonly { readonly recorded: RecordedJob; readonly observed: ObservedJob }[];
+  readonly queueError: string | null;
+}
+
+/** How old a listing of the queue may be: young just after a change, a minute at rest. */
+export function oldestUsefulListing(now: number, lastChange: number): number {
+  const patience = Math.min(SLOWEST_POLL_SECONDS, Math.max(FASTEST_POLL_SECONDS, (now - lastChange) / 2));
+  return now - patience;
+}
+
+/** Submits, surveys and cancels one launch's jobs, each through the runner that it belongs to. */
+export class Jobs {
+  private readonly runners = new Map<Dialect | undefined, Runner>();
+
+  constructor(private readonly folder: RunFolder) {}
+
+  idOf(record: RunRecord, job: RecordedJob): string {
+    return this.runner(record, job.submission.pool).jobId(job);
+  }
+
+  /** Submits what the record already lists as submission `number`, and returns the record with its id. */
+  async submit(record: RunRecord, number: number, walltimeLimit: number | null = null): Promise<RunRecord> {
+    const submission = record.submissions[number];
+    if (!submission) return record;
+    await this.folder.write({ [scriptFile(number)]: renderScript(record, number, walltimeLimit) });
+    const id = await this.runner(record, submission.pool).submit(number, submission);
+    return (await this.folder.updateRecord((latest) => withSubmissionId(latest, number, id))).after;
+  }
+
+  async view(fresh: boolean): Promise<JobsView> {
+    const [stored, events, now] = await Promise.all([
+      this.folder.record(),
+      this.folder.events(),
+      this.folder.site.call('clock', {}),
+    ]);
+    const lastChange = [...events.values()].reduce(
+      (latest, event) => Math.max(latest, event.at ?? 0),
+      stored.changedAt,
+    );
+    const since = fresh ? now : oldestUsefulListing(now, lastChange);
+    const open = jobsOf(stored).filter((job) => !events.has(eventName.jobEnd(job)));
+    const surveys = await Promise.all(
+      [...this.byRunner(stored, open)].map(([runner, jobs]) => runner.survey(jobs, events, since)),
+    );
+
+    const statuses = new Map(surveys.flatMap((survey) => [...survey.statuses]));
+    const found = surveys.flatMap((survey) => [...survey.foundIds]);
+    const adopt = (record: RunRecord): RunRecord =>
+      found.reduce((next, [number, id]) => withSubmissionId(next, number, id), record);
+    const ends = open.flatMap((job) => {
+      const end = jobEndOf(statuses.get(job.key));
+      return end ? [[eventName.jobEnd(job), end] as const] : [];
+    });
+    // Looking must work on a full disk, and the next look will try these again.
+    await Promise.allSettled([
+      this.folder.note(Object.fromEntries(ends)),
+      found.length > 0 && this.folder.updateRecord(adopt),
+    ]);
+    // A job that has just ended wrote its exit file after the events were listed.
+    const latestEvents = ends.length > 0 ? await this.folder.events() : events;
+
+    const record = adopt(stored);
+    const queueError = surveys.find((survey) => survey.error !== null)?.error ?? null;
+    const ending = record.ending !== null || latestEvents.has(eventName.over);
+    const jobs = jobsOf(record).map((job) => {
+      const evidence = {
+        id: this.idOf(record, job),
+        events: latestEvents,
+        status: statuses.get(job.key),
+        queueIsDown: queueError !== null,
+        ending,
+      };
+      return { recorded: job, observed: observeJob(job, evidence) };
+    });
+    return { record, events: latestEvents, now, jobs, queueError };
+  }
+
+  async cancel({ record, events, jobs }: JobsView, which: (job: RecordedJob) => boolean): Promise<void> {
+    const doomed = jobs
+      .filter(({ recorded, observed }) => observed.inQueue && which(recorded))
+      .map(({ recorded }) => recorded);
+    await Promise.all([...this.byRunner(record, doomed)].map(([runner, own]) => runner.cancel(own, events)));
+  }
+
+  private byRunner(record: RunRecord, jobs: readonly RecordedJob[]): Map<Runner, RecordedJob[]> {
+    return groupBy(jobs, (job) => this.runner(record, job.submission.pool));
+  }
+
+  private runner({ spec }: RunRecord, pool: string | null): Runner {
+    const dialect = dialectFor(spec, pool);
+    const runner =
+      this.runners.get(dialect) ?? (dialect ? new BatchRunner(this.folder, dialect) : new ProcessRunner(this.folder));
+    this.runners.set(dialect, runner);
+    return runner;
+  }
+}

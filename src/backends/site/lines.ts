@@ -1,0 +1,47 @@
+import { stripVTControlCharacters } from 'node:util';
+import type { LogLine } from '../../model/logs';
+
+const LONGEST_LINE = 1024 * 1024;
+const TIMESTAMP = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}/;
+
+/** Turns one log's bytes, however they are cut, into plain whole lines. */
+export class LineSplitter {
+  private readonly decoder = new TextDecoder();
+  private unfinished = '';
+
+  /** `midLine` drops the fragment that reading from the middle of a file begins with. */
+  constructor(private midLine: boolean) {}
+
+  push(bytes: Uint8Array, flush: boolean): string[] {
+    const lines = (this.unfinished + this.decoder.decode(bytes, { stream: !flush })).split('\n');
+    this.unfinished = lines.pop() ?? '';
+    if (this.midLine && lines.length > 0) {
+      lines.shift();
+      this.midLine = false;
+    }
+    if (this.unfinished.length > (flush ? 0 : LONGEST_LINE)) {
+      lines.push(this.unfinished);
+      this.unfinished = '';
+    }
+    return lines.map(asDisplayed);
+  }
+}
+
+/** A progress bar redraws its line; only the last drawing counts. No control code reaches a terminal. */
+function asDisplayed(line: string): string {
+  const last = line.split('\r').findLast((drawing) => drawing !== '') ?? '';
+  return stripVTControlCharacters(last).replace(/[^\P{Cc}\t]/gu, '\uFFFD');
+}
+
+/** Interleaves logs by Dask's timestamps. A line without one stays with the line before it, so tracebacks stay whole. */
+export function mergeByTime(logs: readonly { source: string; lines: readonly string[] }[]): LogLine[] {
+  const stamped = logs.flatMap(({ source, lines }) => {
+    let time = '';
+    return lines.map((text) => {
+      const own = TIMESTAMP.exec(text)?.[0] ?? '';
+      if (own > time) time = own;
+      return { time, line: { source, text } };
+    });
+  });
+  return stamped.sort((a, b) => Number(a.time > b.time) - Number(a.time < b.time)).map(({ line }) => line);
+}

@@ -1,0 +1,90 @@
+import { range } from '../../model/collections';
+import type { QueueStatus } from '../batch/dialect';
+import type { RecordedJob, Submission } from './record';
+import { type RunEvents, type RunFolder, eventName, jobLogName, scriptFile } from './runFolder';
+import type { Runner, Survey } from './runner';
+
+const START_SECONDS = 60;
+const KILL_AFTER_MS = 10_000;
+const RUNNING: QueueStatus = {
+  state: 'running',
+  reason: null,
+  explanation: null,
+  fault: null,
+  nodes: [],
+  exitStatus: null,
+};
+
+/**
+ * Runs jobs as process groups on the relay's host. From another login node their pids mean
+ * nothing; their events and the `over` file still work there.
+ */
+export class ProcessRunner implements Runner {
+  private readonly cancelledAt = new Map<string, number>();
+
+  constructor(private readonly folder: RunFolder) {}
+
+  async submit(number: number, { count }: Submission): Promise<string> {
+    const { folder } = this;
+    await Promise.all(
+      range(count).map((index) =>
+        folder.site.call('spawn', {
+          argv: ['bash', folder.file(scriptFile(number)), String(index)],
+          cwd: folder.path,
+          log: folder.file(`logs/${jobLogName(number, index)}`),
+        }),
+      ),
+    );
+    return `local-${number}`;
+  }
+
+  jobId({ number, index, pool }: RecordedJob): string {
+    return pool ? `local-${number}_${index}` : `local-${number}`;
+  }
+
+  async survey(jobs: readonly RecordedJob[], events: RunEvents): Promise<Survey> {
+    const pids = await this.pidsHere(jobs, events);
+    const [now, living] = await Promise.all([
+      this.folder.site.call('clock', {}),
+      this.signal([...pids.values()], null),
+    ]);
+    const statuses = new Map<string, QueueStatus | 'gone'>();
+    for (const job of jobs) {
+      const pid = pids.get(job);
+      const neverStarted = !events.has(eventName.nodeStart(job, 0)) && now > job.submission.at + START_SECONDS;
+      if (pid !== undefined) statuses.set(job.key, living.includes(pid) ? RUNNING : 'gone');
+      else if (neverStarted || events.has(eventName.nodeExit(job, 0))) statuses.set(job.key, 'gone');
+    }
+    return { statuses, foundIds: new Map(), error: null };
+  }
+
+  async cancel(jobs: readonly RecordedJob[], events: RunEvents): Promise<void> {
+    const polite: number[] = [];
+    const overdue: number[] = [];
+    for (const [{ key }, pid] of await this.pidsHere(jobs, events)) {
+      const since = this.cancelledAt.get(key);
+      if (since === undefined) {
+        this.cancelledAt.set(key, Date.now());
+        polite.push(pid);
+      } else if (Date.now() - since > KILL_AFTER_MS) {
+        overdue.push(pid);
+      }
+    }
+    await Promise.all([this.signal(polite, 'SIGTERM'), this.signal(overdue, 'SIGKILL')]);
+  }
+
+  private async pidsHere(jobs: readonly RecordedJob[], events: RunEvents): Promise<Map<RecordedJob, number>> {
+    const { hostname } = await this.folder.site.identity();
+    return new Map(
+      jobs.flatMap((job) => {
+        const { host, pid } = events.get(eventName.nodeStart(job, 0)) ?? {};
+        return host === hostname && pid !== undefined ? [[job, pid] as const] : [];
+      }),
+    );
+  }
+
+  private signal(pids: readonly number[], name: 'SIGTERM' | 'SIGKILL' | null): Promise<number[]> {
+    const launchId = this.folder.path.slice(this.folder.path.lastIndexOf('/'));
+    return this.folder.site.call('signal_groups', { pids, name, marker: `${launchId}/runtime/node.sh` });
+  }
+}

@@ -1,0 +1,21 @@
+import type { QueueStatus } from '../batch/dialect';
+import type { RecordedJob, Submission } from './record';
+import type { RunEvents } from './runFolder';
+
+/** What starts a launch's jobs: a batch system, or the host itself. */
+export interface Runner {
+  /** Runs the submission's script, which is already in the run folder, and returns its id. */
+  submit(number: number, submission: Submission): Promise<string>;
+  jobId(job: RecordedJob): string;
+  /** Any answer from after `since` will do. */
+  survey(jobs: readonly RecordedJob[], events: RunEvents, since: number): Promise<Survey>;
+  cancel(jobs: readonly RecordedJob[], events: RunEvents): Promise<void>;
+}
+
+export interface Survey {
+  /** By job key. A job is left out while nothing can be said of it. */
+  readonly statuses: ReadonlyMap<string, QueueStatus | 'gone'>;
+  /** Ids that the record lacks, by submission number. */
+  readonly foundIds: ReadonlyMap<number, string>;
+  readonly error: string | null;
+}

@@ -1,0 +1,112 @@
+import { MusterError, failure } from '../../model/finding';
+import type { LogReader, LogSelection } from '../../model/logs';
+import type { Ending, Observation, ObservedJob } from '../../model/observation';
+import { isLive } from '../../model/snapshot';
+import type { ClientAccess, Launch } from '../backend';
+import { Jobs } from './jobs';
+import { SiteLogReader } from './logReader';
+import { type RecordedJob, type RunRecord, jobsOf, resized, workerNames } from './record';
+import { type RunFolder, eventName } from './runFolder';
+import { SchedulerLink } from './schedulerLink';
+
+/** A launch whose whole state is its run folder, so any window on any machine can take it up. */
+export class SiteLaunch implements Launch {
+  private readonly jobs: Jobs;
+  private readonly scheduler: SchedulerLink;
+
+  constructor(
+    readonly id: string,
+    private readonly folder: RunFolder,
+  ) {
+    this.jobs = new Jobs(folder);
+    this.scheduler = new SchedulerLink(folder);
+  }
+
+  /** The scheduler goes first, since the workers' jobs wait for it by id. */
+  async submit(record: RunRecord, walltimeLimit: number | null): Promise<void> {
+    try {
+      let latest = await this.jobs.submit(record, 0, walltimeLimit);
+      for (let number = 1; number < record.submissions.length && !latest.ending; number += 1)
+        latest = await this.jobs.submit(latest, number);
+      if (latest.ending) await this.end(latest.ending);
+    } catch (error) {
+      // The first error is the one to report. Jobs that outlive this attempt are ended by the next look.
+      if (error instanceof MusterError)
+        await this.end({ state: 'failed', findings: error.findings }).catch(() => undefined);
+      throw error;
+    }
+  }
+
+  async observe(fresh = false): Promise<Observation> {
+    const { record, events, now, jobs, queueError } = await this.jobs.view(fresh);
+    const observed = jobs.map((job) => job.observed) as [ObservedJob, ...ObservedJob[]];
+    const reason = events.get(eventName.schedulerEnd)?.reason;
+    const schedulerQuit = reason === 'idle' || reason === 'no-workers' ? reason : null;
+    const isUp = observed[0].state !== 'pending' && isLive(observed[0].state) && !record.ending && !schedulerQuit;
+    const link = isUp ? await this.scheduler.observe(now) : { scheduler: null, telemetry: null };
+    return {
+      launchId: this.id,
+      spec: record.spec,
+      ending: record.ending,
+      schedulerQuit,
+      jobs: observed,
+      queueError,
+      ...link,
+    };
+  }
+
+  async scale(pool: string, target: number): Promise<void> {
+    const view = await this.jobs.view(true);
+    const states = new Map(view.jobs.map(({ recorded, observed }) => [recorded.key, observed.state]));
+    const progress = ({ key }: RecordedJob): 'ended' | 'queued' | 'started' => {
+      const state = states.get(key) ?? 'pending';
+      return !isLive(state) ? 'ended' : state === 'pending' ? 'queued' : 'started';
+    };
+    const { before, after } = await this.folder.updateRecord((record) => {
+      if (record.ending) throw failure('cluster-not-running', `${record.spec.name} has ended.`, 'Launch it again.');
+      return resized(record, pool, target, progress, view.now);
+    });
+
+    const unwanted = jobsOf(after).filter((job) => !job.wanted);
+    const leaving = unwanted.filter((job) => progress(job) === 'started').flatMap(workerNames);
+    const unwantedKeys = new Set(unwanted.map((job) => job.key));
+    if (leaving.length > 0) await this.scheduler.retire(leaving);
+    await this.jobs.cancel(view, (job) => unwantedKeys.has(job.key));
+    if (after.submissions.length > before.submissions.length)
+      await this.submitOrForget(after, before.submissions.length);
+  }
+
+  async end(ending: Ending): Promise<void> {
+    const now = await this.folder.site.call('clock', {});
+    // A full disk must not keep jobs alive, so they are cancelled before a failure here is reported.
+    const recorded = Promise.all([
+      this.folder.updateRecord((record) => (record.ending ? record : { ...record, ending, changedAt: now })),
+      this.folder.note({ [eventName.over]: {} }),
+    ]);
+    await recorded.catch(() => undefined);
+    await this.jobs.cancel(await this.jobs.view(true), () => true);
+    await recorded;
+  }
+
+  logs(selection: LogSelection, tailBytes?: number): LogReader {
+    return new SiteLogReader(this.folder, this.jobs, selection, tailBytes ?? null);
+  }
+
+  clientAccess(): Promise<ClientAccess> {
+    return this.scheduler.clientAccess();
+  }
+
+  /** A refused request leaves the cluster as it was. */
+  private async submitOrForget(record: RunRecord, number: number): Promise<void> {
+    try {
+      const { ending } = await this.jobs.submit(record, number);
+      if (ending) await this.end(ending);
+    } catch (error) {
+      if (error instanceof MusterError && error.id.startsWith('submit-')) {
+        const keys = jobsOf(record).flatMap((job) => (job.number === number ? [job.key] : []));
+        await this.folder.updateRecord((latest) => ({ ...latest, released: [...latest.released, ...keys] }));
+      }
+      throw error;
+    }
+  }
+}

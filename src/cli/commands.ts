@@ -1,0 +1,141 @@
+import { once } from 'node:events';
+import { scriptsAsText, scriptsOf } from '../cluster/clusters';
+import { MusterError, failure, findingsOf, formatFinding, messageOf } from '../model/finding';
+import { describeProgress, siteName, workerRatio } from '../model/format';
+import { type LogLine, formatLogLine } from '../model/logs';
+import type { Snapshot } from '../model/snapshot';
+import { problemFinding } from '../profile/files';
+import { parseDuration } from '../profile/values';
+import { renderHeadline, renderSnapshot, table } from './render';
+import { EXIT, type Session } from './session';
+
+export async function up(session: Session, [name = '']: string[]): Promise<number> {
+  const { timeout, wait } = session.options;
+  const patience = new AbortController();
+  if (timeout !== undefined)
+    setTimeout(() => patience.abort(EXIT.timedOut), Math.min(timeoutSeconds(timeout) * 1000, 2 ** 31 - 1));
+  // The first Ctrl-C lets a submission finish, so that no launch is left half made. A second one is obeyed at once.
+  process.once('SIGINT', () => patience.abort(EXIT.interrupted));
+
+  const { cluster, attached } = await session.clusters.up(await session.define(name));
+  console.error(`${name}: ${attached ? 'attached to' : 'submitted'} launch ${cluster.launch.id}`);
+  const snapshot = wait ? await cluster.settle(progressPrinter(), patience.signal) : await cluster.refresh();
+  reportOutcome(session, snapshot);
+  if (snapshot.state === 'ready' || (!wait && snapshot.state === 'starting')) return EXIT.done;
+  if (!patience.signal.aborted || !['starting', 'unknown'].includes(snapshot.state)) return EXIT.failed;
+  const why = patience.signal.reason === EXIT.timedOut ? `Timed out after ${timeout}` : 'Interrupted';
+  console.error(
+    `${why}. Only the wait has ended: ${name} is still starting. \`muster up ${name}\` waits again, and \`muster down ${name}\` stops it.`,
+  );
+  return patience.signal.reason as number;
+}
+
+export async function status(session: Session, [name]: string[]): Promise<number> {
+  if (name === undefined) return list(session);
+  const snapshot = await (await session.attach(name)).refresh();
+  session.report(snapshot, renderSnapshot(snapshot));
+  return EXIT.done;
+}
+
+export async function logs(session: Session, [name = '']: string[]): Promise<number> {
+  const { worker, job, follow = false, json } = session.options;
+  if (json && follow)
+    throw failure('usage', '--json prints one object, so it cannot follow.', 'Leave out --json or --follow.');
+  const batches: (readonly LogLine[])[] = [];
+  for await (const lines of (await session.attach(name)).logs({ worker, job }, { follow })) {
+    if (json) batches.push(lines);
+    else if (!process.stdout.write(`${lines.map(formatLogLine).join('\n')}\n`)) await once(process.stdout, 'drain');
+  }
+  if (json) session.report({ lines: batches.flat() }, '');
+  return EXIT.done;
+}
+
+export async function scale(session: Session, [name = '', ...requests]: string[]): Promise<number> {
+  const sizes = requests.map((request) => {
+    const [, pool, jobs] = /^(.+)=(\d+)$/.exec(request) ?? [];
+    if (pool === undefined) throw failure('usage', `"${request}" is not POOL=JOBS.`, 'Write it like cpu=4.');
+    return [pool, Number(jobs)] as const;
+  });
+  const snapshot = await (await session.attach(name)).scale(new Map(sizes));
+  session.report(snapshot, renderSnapshot(snapshot));
+  return EXIT.done;
+}
+
+export async function script(session: Session, [name = '']: string[]): Promise<number> {
+  const scripts = scriptsOf(await session.define(name));
+  session.report({ scripts }, scriptsAsText(scripts));
+  return EXIT.done;
+}
+
+export async function down(session: Session, [name = '']: string[]): Promise<number> {
+  const host = await session.hostOf(name);
+  const snapshot = await (await session.clusters.find(host, name))?.stop();
+  if (snapshot) session.report(snapshot, renderHeadline(snapshot));
+  else
+    session.report(
+      { name, state: 'stopped', jobs: [], workers: [], findings: [] },
+      `${name} has not been launched on ${siteName(host)}.`,
+    );
+  return EXIT.done;
+}
+
+/** Prints to stderr whenever there is something new to say. */
+export function progressPrinter(): (snapshot: Snapshot) => void {
+  let last = '';
+  return (snapshot) => {
+    const line = `${snapshot.name}: ${describeProgress(snapshot)}`;
+    if (line !== last && ['starting', 'unknown'].includes(snapshot.state)) console.error((last = line));
+  };
+}
+
+function reportOutcome(session: Session, snapshot: Snapshot): void {
+  session.report(snapshot, renderSnapshot({ ...snapshot, findings: [] }));
+  for (const finding of snapshot.findings) console.error(`\n${formatFinding(finding)}`);
+}
+
+function timeoutSeconds(text: string): number {
+  try {
+    return /^\d+$/.test(text) ? Number(text) : parseDuration(text);
+  } catch (error) {
+    throw failure('usage', `--timeout: ${messageOf(error)}`, 'Leave it out to wait without limit.');
+  }
+}
+
+/** Every cluster launched on the profiles' hosts, or on --host. */
+async function list(session: Session): Promise<number> {
+  const { host: onlyHost } = session.options;
+  const profiles = onlyHost === undefined ? await session.profiles() : [];
+  const [problem, ...problems] = profiles.flatMap(({ file, ...profile }) =>
+    [profile, ...profile.clusters].flatMap((part) => part.problems.map((entry) => problemFinding(file, entry))),
+  );
+  if (problem) throw new MusterError([problem, ...problems]);
+
+  const defined = profiles.flatMap((profile) => profile.clusters.map(({ spec }) => spec?.host ?? null));
+  const clusters: Snapshot[] = [];
+  const findings = [];
+  for (const host of new Set(defined.length > 0 ? defined : [onlyHost ?? null])) {
+    try {
+      for (const name of await session.clusters.names(host)) {
+        const snapshot = await (await session.clusters.find(host, name))?.refresh();
+        if (snapshot) clusters.push(snapshot);
+      }
+    } catch (error) {
+      findings.push(...findingsOf(error));
+    }
+  }
+  const rows = clusters.map((snapshot) => [
+    snapshot.name,
+    siteName(snapshot.host),
+    snapshot.state,
+    workerRatio(snapshot),
+    snapshot.launchId,
+  ]);
+  session.report(
+    { clusters, findings },
+    rows.length > 0
+      ? table([['NAME', 'HOST', 'STATE', 'WORKERS', 'LAUNCH'], ...rows])
+      : 'No cluster has been launched.',
+  );
+  for (const finding of findings) console.error(formatFinding(finding));
+  return findings.length > 0 ? EXIT.failed : EXIT.done;
+}

@@ -1,0 +1,45 @@
+import { spawn } from 'node:child_process';
+import { constants } from 'node:os';
+import { pause } from '../cluster/cluster';
+import { openGateway, privateConnectionFolder } from '../cluster/gateway';
+import { MusterError, errorFinding } from '../model/finding';
+import { hasEnded } from '../model/snapshot';
+import { progressPrinter } from './commands';
+import type { Session } from './session';
+
+/** Waits for the scheduler only: the command decides whether to wait for workers, as muster.connect does. */
+export async function exec(session: Session, [name = '', command = '', ...args]: string[]): Promise<number> {
+  const cluster = await session.attach(name);
+  const showProgress = progressPrinter();
+  for (let snapshot = await cluster.refresh(); snapshot.scheduler === null; snapshot = await cluster.poll()) {
+    if (hasEnded(snapshot.state) || snapshot.state === 'stopping') {
+      throw new MusterError([
+        errorFinding('cluster-not-running', `${name} has ended.`, `Launch it again with \`muster up ${name}\`.`),
+        ...snapshot.findings,
+      ]);
+    }
+    showProgress(snapshot);
+    await pause(500);
+  }
+  const gateway = await openGateway(cluster, name, privateConnectionFolder());
+  try {
+    return await passThrough(command, args, gateway.env);
+  } finally {
+    gateway.close();
+  }
+}
+
+/** Gives the status that a shell would. */
+function passThrough(command: string, args: string[], env: Readonly<Record<string, string>>): Promise<number> {
+  const child = spawn(command, args, { stdio: 'inherit', env: { ...process.env, ...env } });
+  // A terminal sends Ctrl-C to the command too, which may catch it and still need the tunnel.
+  process.on('SIGINT', () => process.stdin.isTTY || child.kill('SIGINT'));
+  for (const signal of ['SIGTERM', 'SIGHUP'] as const) process.on(signal, () => child.kill(signal));
+  return new Promise((resolve) => {
+    child.on('exit', (status, signal) => resolve(status ?? 128 + (signal ? constants.signals[signal] : 0)));
+    child.on('error', (error: NodeJS.ErrnoException) => {
+      console.error(`muster: cannot run ${command}: ${error.code === 'ENOENT' ? 'command not found' : error.message}`);
+      resolve(error.code === 'ENOENT' ? 127 : 126);
+    });
+  });
+}

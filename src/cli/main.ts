@@ -1,0 +1,88 @@
+import { Command, CommanderError } from 'commander';
+import { version } from '../../package.json';
+import { type Finding, errorFinding, findingsOf, formatFinding } from '../model/finding';
+import { down, logs, scale, script, status, up } from './commands';
+import { exec } from './exec';
+import { EXIT, type Options, Session } from './session';
+
+const USAGE_IDS = ['usage', 'profile-invalid', 'profile-missing', 'cluster-undefined'];
+
+type Handler = (session: Session, args: string[]) => Promise<number>;
+
+function program(run: (handler: Handler, command: Command) => Promise<void>): Command {
+  const muster = new Command('muster')
+    .description('Launch and watch Dask clusters.')
+    .version(version)
+    .exitOverride()
+    .showHelpAfterError('Run `muster help` for usage.');
+  muster
+    .option('--file <profile>', 'the muster.yaml to read')
+    .option('--ssh-config <file>', 'the SSH config to read in place of ~/.ssh/config')
+    .option('--host <host>', 'reach a running cluster on this host, without a profile')
+    .option('--json', 'print one JSON object')
+    .configureHelp({ showGlobalOptions: true });
+  const command = (usage: string, description: string, handler: Handler): Command =>
+    muster
+      .command(usage)
+      .description(description)
+      .action(function () {
+        return run(handler, this);
+      });
+
+  command('up <name>', 'launch a cluster and wait until every worker is usable', up)
+    .option('--timeout <duration>', 'stop waiting after this long, such as 90s')
+    .option('--no-wait', 'return once the jobs are submitted');
+  command('status [name]', "show one cluster's jobs and workers, or list the clusters", status);
+  command('logs <name>', 'print the merged logs', logs)
+    .option('--worker <worker>', 'only this worker, or `scheduler`')
+    .option('--job <id>', 'only this job')
+    .option('-f, --follow', 'keep printing until the cluster ends');
+  command('scale <name> <pool=jobs...>', 'resize pools', scale);
+  command('exec <name> <command...>', 'run a command here in which Client() reaches the cluster', exec).usage(
+    '<name> -- <command...>',
+  );
+  command('script <name>', 'print what would be submitted, without connecting', script);
+  command('down <name>', 'stop a cluster', down);
+  return muster;
+}
+
+async function main(argv: string[]): Promise<number> {
+  let exitStatus: number = EXIT.done;
+  let name: string | undefined;
+  const muster = program(async (handler, command) => {
+    const session = new Session(command.optsWithGlobals<Options>());
+    [name] = command.args;
+    try {
+      exitStatus = await handler(session, command.args);
+    } finally {
+      session.clusters.close();
+    }
+  });
+  try {
+    await muster.parseAsync(argv, { from: 'user' });
+    return exitStatus;
+  } catch (error) {
+    if (error instanceof CommanderError && error.exitCode === 0) return EXIT.done;
+    let findings: readonly [Finding, ...Finding[]];
+    if (error instanceof CommanderError) {
+      findings = [errorFinding('usage', error.message.replace(/^error: /, ''), 'Run `muster help` for usage.')];
+    } else {
+      findings = findingsOf(error);
+      console.error(findings.map(formatFinding).join('\n'));
+    }
+    const state = ['site-unreachable', 'relay-failed'].includes(findings[0].id) ? 'unknown' : 'failed';
+    if (muster.opts<Options>().json)
+      console.log(JSON.stringify({ name: name ?? null, state, jobs: [], workers: [], findings }, null, 2));
+    return USAGE_IDS.includes(findings[0].id) ? EXIT.usage : EXIT.failed;
+  }
+}
+
+// `muster logs | head` closes the pipe early.
+process.stdout.on('error', (error: NodeJS.ErrnoException) =>
+  process.exit(error.code === 'EPIPE' ? EXIT.done : EXIT.failed),
+);
+
+void main(process.argv.slice(2)).then((exitStatus) => {
+  // A login that is still under way must not outlast --timeout or Ctrl-C.
+  process.stdout.write('', () => process.stderr.write('', () => process.exit(exitStatus)));
+});

@@ -1,0 +1,48 @@
+import { formatFinding } from '../model/finding';
+import { describeAbsence, describeActivity, describeJob, formatBytes, siteName, workerRatio } from '../model/format';
+import type { Snapshot } from '../model/snapshot';
+
+export function table(rows: readonly (readonly string[])[]): string {
+  const widths = rows.reduce<number[]>(
+    (known, row) => row.map((cell, at) => Math.max(cell.length, known[at] ?? 0)),
+    [],
+  );
+  return rows
+    .map((row) =>
+      row
+        .map((cell, at) => cell.padEnd(widths[at] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+export function renderHeadline(snapshot: Snapshot): string {
+  return `${snapshot.name} on ${siteName(snapshot.host)}: ${snapshot.state}, ${workerRatio(snapshot)} workers`;
+}
+
+export function renderSnapshot(snapshot: Snapshot): string {
+  const jobs = snapshot.jobs.map((job) => [
+    job.id,
+    job.pool ?? '(scheduler)',
+    `${describeJob(job)}${job.reason && job.reason !== job.explanation ? ` (${job.reason})` : ''}`,
+  ]);
+  const workers = [
+    ...snapshot.workers.map((worker) => [
+      worker.name,
+      worker.host,
+      worker.job ?? '-',
+      worker.memory === null ? '-' : formatBytes(worker.memory),
+      describeActivity(worker),
+    ]),
+    ...snapshot.absentWorkers
+      .filter(({ host }) => host !== null)
+      .map((worker) => [worker.name, worker.host ?? '-', worker.job, '-', describeAbsence(worker)]),
+  ];
+  return [
+    renderHeadline(snapshot),
+    table([['JOB', 'POOL', 'STATE'], ...jobs]),
+    ...(workers.length > 0 ? [table([['WORKER', 'NODE', 'JOB', 'MEMORY', 'STATE'], ...workers])] : []),
+    ...snapshot.findings.map(formatFinding),
+  ].join('\n\n');
+}

@@ -1,0 +1,119 @@
+/** Joins a backend's observation and the doctor's findings into a Snapshot. Pure. */
+import { STALE_SECONDS } from '../doctor/diagnose';
+import type { Loss } from '../doctor/losses';
+import { naturalOrder, sum } from '../model/collections';
+import type { Finding } from '../model/finding';
+import type { Ending, Observation, ObservedJob, PlannedWorker } from '../model/observation';
+import {
+  type AbsentWorker,
+  type ClusterState,
+  type Snapshot,
+  type Worker,
+  isLive,
+  usableWorkers,
+} from '../model/snapshot';
+import { workersPerJob } from '../model/spec';
+
+export interface Assessment {
+  readonly snapshot: Snapshot;
+  /** Set when the launch is over, whether or not its record says so yet. */
+  readonly ending: Ending | null;
+}
+
+export function assemble(observation: Observation, losses: readonly Loss[], findings: readonly Finding[]): Assessment {
+  const { spec, telemetry } = observation;
+  const wanted = observation.jobs.filter((job) => job.wanted);
+  const lost = new Map(losses.map((loss) => [loss.name, loss]));
+  const workers = connectedWorkers(observation, lost);
+  const connected = new Set(workers.map((worker) => worker.name));
+  const absentWorkers = wanted.flatMap((job) =>
+    job.workers
+      .filter(({ name }) => !connected.has(name))
+      .map((worker) => absentWorker(worker, job, lost.get(worker.name), observation)),
+  );
+  const expectedWorkers = sum(wanted.map((job) => job.workers.length));
+  const usable = usableWorkers({ workers });
+  const onTheirWay =
+    workers.filter((worker) => worker.reachable === null).length +
+    absentWorkers.filter(({ state }) => state === 'starting' || state === 'restarting').length;
+
+  const verdict = (): Ending | null => {
+    if (observation.schedulerQuit === 'idle') return { state: 'stopped', findings };
+    // Queued jobs of a pool that has already lost workers would most likely die the same way.
+    const strickenPools = new Set(losses.map((loss) => loss.job.pool));
+    const hope =
+      usable +
+      onTheirWay +
+      absentWorkers.filter(({ state, pool }) => state === 'queued' && !strickenPools.has(pool)).length;
+    const isDoomed = observation.schedulerQuit !== null || strickenPools.has(null) || (losses.length > 0 && hope === 0);
+    return isDoomed ? { state: 'failed', findings } : null;
+  };
+  const ending = observation.ending ?? verdict();
+
+  const state = (): ClusterState => {
+    if (ending) return observation.jobs.some((job) => job.inQueue) ? 'stopping' : ending.state;
+    if (telemetry === null) return losses.length > 0 && onTheirWay === 0 ? 'degraded' : 'starting';
+    if (telemetry.age > STALE_SECONDS) return 'unknown';
+    if (losses.length > 0) return onTheirWay > 0 ? 'starting' : 'degraded';
+    return usable >= expectedWorkers ? 'ready' : 'starting';
+  };
+
+  const snapshot: Snapshot = {
+    name: spec.name,
+    backend: spec.backend,
+    host: spec.host,
+    launchId: observation.launchId,
+    state: state(),
+    expectedWorkers,
+    scheduler: observation.scheduler,
+    pools: spec.pools.map((pool) => ({
+      name: pool.name,
+      jobs: wanted.filter((job) => job.pool === pool.name).length,
+      workersPerJob: workersPerJob(pool),
+    })),
+    jobs: observation.jobs
+      .filter((job) => job.wanted || isLive(job.state))
+      .map(({ id, pool, state, reason, explanation, nodes }) => ({ id, pool, state, reason, explanation, nodes })),
+    workers,
+    absentWorkers,
+    waitingTasks: telemetry?.waitingTasks ?? null,
+    findings: ending?.findings ?? findings,
+  };
+  return { snapshot, ending };
+}
+
+/** The scheduler takes minutes to notice a dead node, so workers of ended jobs are dropped here. */
+function connectedWorkers({ jobs, telemetry }: Observation, lost: ReadonlyMap<string, Loss>): Worker[] {
+  const jobOf = new Map(jobs.flatMap((job) => job.workers.map(({ name }) => [name, job] as const)));
+  return (telemetry?.workers ?? [])
+    .filter(({ name }) => jobOf.get(name)?.wanted !== false && lost.get(name)?.unreachableAt !== null)
+    .map(({ name, gpus, ...report }) => ({
+      name,
+      job: jobOf.get(name)?.id ?? null,
+      pool: jobOf.get(name)?.pool ?? null,
+      ...report,
+      restarts: (telemetry?.joins[name] ?? 1) - 1,
+      gpus: gpus.map((device) => ({
+        index: /^\d+$/.test(device) ? Number(device) : null,
+        utilization: null,
+        memoryUsed: null,
+        memoryTotal: null,
+      })),
+    }))
+    .sort((a, b) => naturalOrder(a.name, b.name));
+}
+
+function absentWorker(
+  { name, host, exitStatus }: PlannedWorker,
+  job: ObservedJob,
+  loss: Loss | undefined,
+  { telemetry, ending }: Observation,
+): AbsentWorker {
+  const known = { name, job: job.id, pool: job.pool ?? '', host };
+  if (loss || ending || exitStatus !== null || !isLive(job.state)) {
+    const status = exitStatus && job.state !== 'cancelled' && job.fault === null ? `exit status ${exitStatus}` : null;
+    return { ...known, state: 'ended', reason: status ?? job.explanation };
+  }
+  if (job.state !== 'running') return { ...known, state: 'queued', reason: job.explanation };
+  return { ...known, state: telemetry?.joins[name] ? 'restarting' : 'starting', reason: null };
+}

@@ -1,0 +1,148 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Launch } from '../backends/backend';
+import { explainLosses, foldLosses, remarks } from '../doctor/diagnose';
+import { type Loss, findLosses } from '../doctor/losses';
+import { type Finding, MusterError, failure } from '../model/finding';
+import type { LogLine, LogSelection } from '../model/logs';
+import type { Ending } from '../model/observation';
+import { type Snapshot, hasEnded } from '../model/snapshot';
+import { type ClusterSpec, MAX_JOBS_PER_POOL } from '../model/spec';
+import { type Assessment, assemble } from './assemble';
+
+const EVIDENCE_BYTES = 32 * 1024;
+const RECANCEL_MS = 15_000;
+const STOP_PATIENCE_MS = 120_000;
+const LOG_POLL_MS = 300;
+
+/** One launch of a cluster, as the front ends see it. */
+export class Cluster {
+  private readonly evidence = new Map<string, readonly LogLine[]>();
+  private cancelledAt = 0;
+  private last: Snapshot | undefined;
+
+  constructor(readonly launch: Launch) {}
+
+  /** Looks at the launch, and cancels its jobs if it can no longer be of use. */
+  async refresh(): Promise<Snapshot> {
+    let assessment = await this.assess(false);
+    if (assessment.ending && assessment.snapshot.state === 'stopping' && Date.now() > this.cancelledAt + RECANCEL_MS) {
+      // The batch system may know a deeper cause than the files do, and cancelling would bury it.
+      const { ending } = await this.assess(true);
+      if (ending) await this.end(ending);
+      assessment = await this.assess(false);
+    } else if (assessment.ending && !assessment.isRecorded) {
+      await this.end(assessment.ending);
+    }
+    return (this.last = assessment.snapshot);
+  }
+
+  /** Like `refresh`, but once the cluster has been seen, trouble gives the last snapshot as `unknown`. */
+  async poll(): Promise<Snapshot> {
+    try {
+      return await this.refresh();
+    } catch (error) {
+      if (!(error instanceof MusterError) || !this.last) throw error;
+      return hasEnded(this.last.state) ? this.last : { ...this.last, state: 'unknown', findings: error.findings };
+    }
+  }
+
+  /** Polls until the cluster is ready, degraded or ended, or `signal` aborts. Returns the last snapshot. */
+  async settle(onSnapshot: (snapshot: Snapshot) => void, signal?: AbortSignal): Promise<Snapshot> {
+    for (;;) {
+      const snapshot = await this.poll();
+      onSnapshot(snapshot);
+      if (snapshot.state === 'ready' || snapshot.state === 'degraded' || hasEnded(snapshot.state)) return snapshot;
+      const isMoving =
+        snapshot.state === 'stopping' || snapshot.jobs.some((job) => job.state === 'running' && job.pool !== null);
+      if (!(await pause(isMoving ? 200 : 700, signal))) return snapshot;
+    }
+  }
+
+  async spec(): Promise<ClusterSpec> {
+    return (await this.launch.observe()).spec;
+  }
+
+  async scale(sizes: ReadonlyMap<string, number>): Promise<Snapshot> {
+    const { name, pools, state } = await this.refresh();
+    if (hasEnded(state) || state === 'stopping')
+      throw failure('cluster-not-running', `${name} has ended.`, 'Launch it again.');
+    for (const [pool, jobs] of sizes) {
+      const names = pools.map((candidate) => candidate.name);
+      if (!names.includes(pool))
+        throw failure('usage', `${name} has no pool "${pool}".`, `Choose from: ${names.join(', ')}.`);
+      if (jobs > MAX_JOBS_PER_POOL)
+        throw failure('usage', `${jobs} jobs are too many for one pool.`, `Ask for at most ${MAX_JOBS_PER_POOL}.`);
+    }
+    for (const [pool, jobs] of sizes) await this.launch.scale(pool, jobs);
+    return this.refresh();
+  }
+
+  /** Returns once no job is left in the queue. */
+  async stop(): Promise<Snapshot> {
+    const { ending } = await this.assess(false);
+    await this.end(ending ?? { state: 'stopped', findings: [] });
+    const deadline = Date.now() + STOP_PATIENCE_MS;
+    for (let delay = 200; ; delay = Math.min(delay * 1.5, 3000)) {
+      await sleep(delay);
+      await this.launch.observe(true);
+      const snapshot = await this.refresh();
+      if (hasEnded(snapshot.state)) return snapshot;
+      if (Date.now() > deadline)
+        throw failure(
+          'cancel-failed',
+          `The jobs of ${snapshot.name} were cancelled, but have not ended.`,
+          'Stop it again later.',
+        );
+    }
+  }
+
+  /** Yields batches of lines: what is there, then with `follow` what comes, until the cluster has ended. */
+  async *logs(
+    selection: LogSelection,
+    options: { follow?: boolean; tailBytes?: number; signal?: AbortSignal } = {},
+  ): AsyncGenerator<readonly LogLine[]> {
+    const reader = this.launch.logs(selection, options.tailBytes);
+    for (let round = 0; !options.signal?.aborted; round += 1) {
+      try {
+        if (options.follow && round % 10 === 0) await this.poll();
+        const isLastRound = !options.follow || (this.last !== undefined && hasEnded(this.last.state));
+        for (let more = true; more && !options.signal?.aborted;) {
+          const batch = await reader.read(isLastRound);
+          if (batch.lines.length > 0) yield batch.lines;
+          more = batch.more;
+        }
+        if (isLastRound) return;
+      } catch (error) {
+        if (round === 0 || !(error instanceof MusterError) || error.id !== 'site-unreachable') throw error;
+      }
+      await pause(LOG_POLL_MS, options.signal);
+    }
+  }
+
+  private async end(ending: Ending): Promise<void> {
+    this.cancelledAt = Date.now();
+    await this.launch.end(ending);
+  }
+
+  private async assess(fresh: boolean): Promise<Assessment & { isRecorded: boolean }> {
+    const observation = await this.launch.observe(fresh);
+    const losses = observation.ending ? [] : findLosses(observation);
+    const explained = await Promise.all(foldLosses(losses).map((group) => this.explain(group)));
+    return {
+      ...assemble(observation, losses, [...explained, ...remarks(observation)]),
+      isRecorded: observation.ending !== null,
+    };
+  }
+
+  private async explain(group: readonly [Loss, ...Loss[]]): Promise<Finding> {
+    const [{ name, job }] = group;
+    const log = this.evidence.get(name) ?? (await this.launch.logs({ worker: name }, EVIDENCE_BYTES).read(true)).lines;
+    if (!job.inQueue) this.evidence.set(name, log);
+    return explainLosses(group, log);
+  }
+}
+
+/** False if `signal` cut the pause short. */
+export function pause(milliseconds: number, signal?: AbortSignal): Promise<boolean> {
+  return sleep(milliseconds, true, { signal }).catch(() => false);
+}

@@ -1,0 +1,103 @@
+import { dirname, resolve } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { Backend, Script } from '../backends/backend';
+import { previewScripts } from '../backends/site/scripts';
+import { SiteBackend } from '../backends/site/siteBackend';
+import { Site } from '../connection/site';
+import type { LoginOptions } from '../connection/transport';
+import { failure } from '../model/finding';
+import { siteName } from '../model/format';
+import { hasEnded } from '../model/snapshot';
+import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
+import { Cluster } from './cluster';
+
+/** A cluster's spec and the profile that it came from. */
+export interface Definition {
+  readonly spec: ClusterSpec;
+  readonly file: string;
+}
+
+export function scriptsOf({ spec, file }: Definition): Script[] {
+  return previewScripts(spec, dirname(resolve(file)));
+}
+
+export function scriptsAsText(scripts: readonly Script[]): string {
+  return scripts
+    .map(({ pool, text }) => `# ---- ${pool === null ? 'scheduler' : `pool ${pool}`} ----\n${text}`)
+    .join('\n');
+}
+
+/** The way in to the core: launches and finds clusters, over one login for each host. */
+export class Clusters {
+  private readonly sites = new Map<string | null, Site>();
+
+  constructor(private readonly loginOptions: () => LoginOptions) {}
+
+  /** Launches the cluster, or attaches to it if the same profile is already live. */
+  async up({ spec, file }: Definition): Promise<{ cluster: Cluster; attached: boolean }> {
+    const backend = this.backend(spec.host);
+    for (;;) {
+      const previous = await this.find(spec.host, spec.name);
+      const state = (await previous?.refresh())?.state;
+      if (previous && state === 'stopping') await previous.stop();
+      else if (previous && state && !hasEnded(state)) return { cluster: await sameAs(spec, previous), attached: true };
+      const launch = await backend.start(spec, previous?.launch, dirname(resolve(file)));
+      if (launch) return { cluster: new Cluster(launch), attached: false };
+    }
+  }
+
+  /** The latest launch of that name, live or not. */
+  async find(host: string | null, name: string): Promise<Cluster | undefined> {
+    if (!NAME_PATTERN.test(name))
+      throw failure('usage', `"${name}" is not a cluster's name.`, 'Use its name in muster.yaml.');
+    const launch = await this.backend(host).latest(name);
+    return launch && new Cluster(launch);
+  }
+
+  async attach(host: string | null, name: string): Promise<Cluster> {
+    const cluster = await this.find(host, name);
+    if (!cluster)
+      throw failure('cluster-not-running', `${name} has not been launched on ${siteName(host)}.`, 'Launch it first.');
+    return cluster;
+  }
+
+  names(host: string | null): Promise<string[]> {
+    return this.backend(host).names();
+  }
+
+  /** Call this when the user asks for something: a login that failed earlier is then tried again. */
+  retryLogin(host: string | null): void {
+    this.sites.get(host)?.retry();
+  }
+
+  close(): void {
+    for (const site of this.sites.values()) site.close();
+  }
+
+  private backend(host: string | null): Backend {
+    const site = this.sites.get(host) ?? new Site(host, this.loginOptions);
+    this.sites.set(host, site);
+    return new SiteBackend(site);
+  }
+}
+
+async function sameAs(spec: ClusterSpec, cluster: Cluster): Promise<Cluster> {
+  // Another machine may know the same host by another name.
+  const differences = differingKeys({ ...(await cluster.spec()), host: null }, { ...spec, host: null }, '');
+  if (differences.length === 0) return cluster;
+  throw failure(
+    'profile-differs',
+    `${spec.name} is already running, from a different profile.`,
+    'Stop it first, or give this cluster another name.',
+    differences.map((key) => `differs: ${key}`),
+  );
+}
+
+function differingKeys(a: unknown, b: unknown, path: string): string[] {
+  if (isDeepStrictEqual(a, b)) return [];
+  if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return [path];
+  const [left, right] = [a, b] as [Record<string, unknown>, Record<string, unknown>];
+  return Object.keys({ ...left, ...right }).flatMap((key) =>
+    differingKeys(left[key], right[key], path ? `${path}.${key}` : key),
+  );
+}

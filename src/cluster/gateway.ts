@@ -1,0 +1,86 @@
+import { randomUUID } from 'node:crypto';
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
+import { remotePackage } from '../connection/remoteFiles';
+import { openTunnel } from '../connection/tunnel';
+import type { Cluster } from './cluster';
+
+/** A tunnel to a scheduler, with the files and variables that let Python on this machine use it. */
+export interface Gateway {
+  readonly env: Readonly<Record<string, string>>;
+  /** With `keepFiles`, the next gateway in this folder takes the same port, so clients can reconnect. */
+  close(keepFiles?: boolean): void;
+}
+
+/** Where `muster.connect(name)` looks. */
+export function sharedConnectionFolder(name: string): string {
+  return join(homedir(), '.muster', 'connections', name);
+}
+
+/** A folder for one command's own use. */
+export function privateConnectionFolder(): string {
+  return sharedConnectionFolder(`.${randomUUID()}`);
+}
+
+export async function openGateway(cluster: Cluster, name: string, folder: string): Promise<Gateway> {
+  const access = await cluster.launch.clientAccess();
+  const contactFile = join(folder, 'scheduler.json');
+  const [certificate, key] = [join(folder, 'tls.crt'), join(folder, 'tls.key')];
+  const python = join(homedir(), '.muster', 'python');
+  const tunnel = await openTunnel(() => access.dial(), portIn(contactFile));
+  const contact = {
+    protocol: access.protocol,
+    port: tunnel.port,
+    httpPort: null,
+    addresses: [{ interface: 'lo', host: '127.0.0.1' }],
+  };
+  try {
+    for (const [path, text] of Object.entries(remotePackage('muster'))) writePrivately(join(python, path), text);
+    writePrivately(certificate, access.tls.certificate);
+    writePrivately(key, access.tls.key);
+    writePrivately(contactFile, JSON.stringify(contact));
+  } catch (error) {
+    tunnel.close();
+    throw error;
+  }
+
+  const tls = {
+    DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: 'True',
+    DASK_DISTRIBUTED__COMM__TLS__CA_FILE: certificate,
+    DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT: certificate,
+    DASK_DISTRIBUTED__COMM__TLS__CLIENT__KEY: key,
+    DASK_DISTRIBUTED__CLIENT__PRELOAD: '["muster.tls_guard"]',
+    // Dask announces each preload on stderr, which belongs to the user's program.
+    DASK_DISTRIBUTED__LOGGING: '{"distributed.preloading": "warning"}',
+  };
+  return {
+    env: {
+      MUSTER_CLUSTER: name,
+      MUSTER_CONNECTION: folder,
+      PYTHONPATH: [python, process.env.PYTHONPATH].filter(Boolean).join(delimiter),
+      DASK_SCHEDULER_ADDRESS: `${access.protocol}://127.0.0.1:${tunnel.port}`,
+      ...(access.protocol === 'tls' && tls),
+    },
+    close(keepFiles = false) {
+      tunnel.close();
+      // Another window may have put its own tunnel here since.
+      if (!keepFiles && portIn(contactFile) === tunnel.port) rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
+
+function portIn(contactFile: string): number | undefined {
+  try {
+    return (JSON.parse(readFileSync(contactFile, 'utf8')) as { port?: number }).port;
+  } catch {
+    return undefined;
+  }
+}
+
+function writePrivately(path: string, text: string): void {
+  const draft = `${path}.${randomUUID()}`;
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  writeFileSync(draft, text, { mode: 0o600 });
+  renameSync(draft, path);
+}

@@ -1,0 +1,55 @@
+/** The operations of src/remote/relay.py. */
+export interface Operations {
+  hello(args: Record<string, never>): SiteIdentity;
+  /** Seconds since the epoch on the site. Every stored time is on that clock. */
+  clock(args: Record<string, never>): number;
+  read(args: { paths: readonly string[] }): (string | null)[];
+  write(args: { files: Readonly<Record<string, string>>; folders?: readonly string[] }): null;
+  swap(args: { path: string; expected: string | null; text: string }): boolean;
+  entries(args: { folder: string }): string[];
+  follow(args: {
+    folder: string;
+    offsets: Readonly<Record<string, number>>;
+    names: readonly string[] | null;
+    tail: number | null;
+    limit: number;
+  }): { chunks: { name: string; start: number; data: string }[]; more: boolean };
+  run(args: Command & { cwd?: string }): Outcome;
+  run_shared(args: Command & { cache: string; since: number }): Outcome;
+  spawn(args: { argv: readonly string[]; cwd: string; log: string }): null;
+  signal_groups(args: { pids: readonly number[]; marker: string; name: 'SIGTERM' | 'SIGKILL' | null }): number[];
+  locate(args: { hosts: readonly string[]; port: number; token: string }): string | null;
+  fetch(args: {
+    host: string;
+    port: number;
+    token: string;
+    path: string;
+    body?: string;
+    timeout?: number;
+  }): string | null;
+}
+
+export type Call = <Op extends keyof Operations>(
+  op: Op,
+  args: Parameters<Operations[Op]>[0],
+) => Promise<ReturnType<Operations[Op]>>;
+
+export interface SiteIdentity {
+  readonly home: string;
+  readonly user: string;
+  readonly hostname: string;
+}
+
+export interface Command {
+  readonly argv: readonly string[];
+  /** Prefixes of environment variables to hide from it. */
+  readonly unset?: readonly string[];
+}
+
+export interface Outcome {
+  /** Null if it timed out. */
+  readonly status: number | null;
+  readonly stdout: string;
+  readonly stderr: string;
+  readonly at: number;
+}

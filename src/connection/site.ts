@@ -1,0 +1,97 @@
+import type { Duplex } from 'node:stream';
+import { MusterError, failure } from '../model/finding';
+import { siteName } from '../model/format';
+import { openLocalTransport } from './localTransport';
+import { Relay } from './relay';
+import type { Call, SiteIdentity } from './relayProtocol';
+import type { LoginOptions, Transport } from './transport';
+
+interface Link {
+  readonly transport: Transport;
+  readonly relay: Relay;
+  readonly identity: SiteIdentity;
+}
+
+const FIRST_RETRY_MS = 1000;
+const LAST_RETRY_MS = 30_000;
+
+/**
+ * One host, or this machine, behind one login. It connects on first use and again after a drop.
+ * A login that was refused is not retried until `retry`, lest the site lock the account.
+ */
+export class Site {
+  readonly name: string;
+  private link: Promise<Link> | undefined;
+  private hasFailed = false;
+  private retryAt = Infinity;
+  private retryDelay = FIRST_RETRY_MS;
+
+  constructor(
+    readonly host: string | null,
+    private readonly options: () => LoginOptions,
+  ) {
+    this.name = siteName(host);
+  }
+
+  readonly call: Call = async (op, args) => (await this.connect()).relay.call(op, args);
+
+  async identity(): Promise<SiteIdentity> {
+    return (await this.connect()).identity;
+  }
+
+  async dial(host: string, port: number): Promise<Duplex> {
+    return (await this.connect()).transport.dial(host, port);
+  }
+
+  /** Lets the next call try a failed login afresh. */
+  retry(): void {
+    if (this.hasFailed) this.retryAt = 0;
+  }
+
+  close(): void {
+    this.link?.then(({ transport }) => transport.close()).catch(() => undefined);
+    this.link = Promise.reject(
+      failure('site-unreachable', `The connection to ${this.name} is closed.`, 'Connect again.'),
+    );
+    this.link.catch(() => undefined);
+    this.hasFailed = false;
+    this.retryAt = Infinity;
+  }
+
+  private connect(): Promise<Link> {
+    if (this.link && Date.now() < this.retryAt) return this.link;
+    this.hasFailed = false;
+    this.retryAt = Infinity;
+    const link = (this.link = this.open());
+    link.then(
+      async ({ transport }) => {
+        this.retryDelay = FIRST_RETRY_MS;
+        await transport.closed;
+        transport.close();
+        if (this.link === link) this.link = undefined;
+      },
+      (error: unknown) => {
+        if (this.link !== link) return;
+        this.hasFailed = true;
+        if (error instanceof MusterError && error.id === 'site-unreachable')
+          this.retryAt = Date.now() + this.retryDelay;
+        this.retryDelay = Math.min(this.retryDelay * 2, LAST_RETRY_MS);
+      },
+    );
+    return link;
+  }
+
+  private async open(): Promise<Link> {
+    const transport =
+      this.host === null
+        ? openLocalTransport()
+        : await (await import('./sshTransport')).openSshTransport(this.host, this.options());
+    try {
+      const relay = new Relay(transport, this.name);
+      return { transport, relay, identity: await relay.call('hello', {}) };
+    } catch (error) {
+      transport.close();
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,105 @@
+import type { Duplex } from 'node:stream';
+import { type AuthHandlerMiddleware, Client, type ServerHostKeyAlgorithm } from 'ssh2';
+import { MusterError, failure, linesOf, messageOf } from '../model/finding';
+import { identities } from './identities';
+import { type KnownKey, checkHostKey, knownKeysOf } from './knownHosts';
+import type { SshTarget } from './sshConfig';
+import type { Prompter } from './transport';
+
+const HOST_KEY_ALGORITHMS: readonly ServerHostKeyAlgorithm[] = [
+  'ssh-ed25519',
+  'ecdsa-sha2-nistp256',
+  'ecdsa-sha2-nistp384',
+  'ecdsa-sha2-nistp521',
+  'rsa-sha2-512',
+  'rsa-sha2-256',
+  'ssh-rsa',
+];
+
+/** Logs in to one host, over `socket` if a jump host or proxy provides one. */
+export async function logIn(
+  target: SshTarget,
+  socket: Duplex | undefined,
+  asker: Prompter | undefined,
+): Promise<Client> {
+  const prompter = target.batchMode ? undefined : asker;
+  const known = await knownKeysOf(target);
+  const client = new Client();
+  const notes: string[] = [];
+  const serverSaid: string[] = [];
+  const methods = identities(target, prompter, notes);
+  let accepted: readonly string[] = [];
+
+  const refusal = (): MusterError =>
+    failure(
+      'login-refused',
+      `${target.alias} refused the login of ${target.user}: Permission denied (${accepted.join(', ')}).`,
+      accepted.includes('publickey')
+        ? `Check User and IdentityFile in your SSH config, or add the key to your agent. \`ssh ${target.alias}\` should log in without a password.`
+        : 'The site wants a password or a second factor, and Muster logs in with keys only. Run Muster on the login node instead, with no `host`.',
+      [...serverSaid, ...notes],
+    );
+  const unreachable = (cause: string): MusterError =>
+    failure(
+      'site-unreachable',
+      `Cannot connect to ${target.alias} (${target.hostname}, port ${target.port}): ${cause}`,
+      'Check the host name, your network and any VPN.',
+      serverSaid,
+    );
+
+  return new Promise((resolve, reject) => {
+    // ssh2's own time-out would also run while a person reads a fingerprint or types a passphrase.
+    const patience = setTimeout(
+      () => fail(unreachable(`no answer in ${target.connectSeconds} s`)),
+      target.connectSeconds * 1000,
+    );
+    const fail = (error: unknown): void => {
+      clearTimeout(patience);
+      reject(error instanceof MusterError ? error : unreachable(messageOf(error)));
+      client.destroy();
+      socket?.destroy();
+    };
+
+    const authHandler: AuthHandlerMiddleware = (left: readonly string[] | null, _partial, next) => {
+      if (left === null) return next({ type: 'none', username: target.user });
+      accepted = left;
+      if (!left.includes('publickey')) return fail(refusal());
+      methods.next().then(({ value }) => (value ? next(value) : fail(refusal())), fail);
+    };
+
+    client
+      .on('banner', (text) => serverSaid.push(...linesOf(text)))
+      .on('ready', () => resolve(client.setNoDelay(true)))
+      .on('close', () => fail(unreachable('the server closed the connection')))
+      .on('error', (error) => {
+        if (error.level === 'agent') return void notes.push(`the agent failed: ${error.message}`);
+        if (accepted.length === 0) return fail(error);
+        serverSaid.push(error.message);
+        fail(refusal());
+      })
+      .connect({
+        ...(socket ? { sock: socket } : { host: target.hostname, port: target.port }),
+        username: target.user,
+        readyTimeout: 0,
+        keepaliveInterval: 10_000,
+        algorithms: { serverHostKey: knownAlgorithmsFirst(known) },
+        authHandler,
+        // This must return nothing: ssh2 takes any other value, a promise too, as approval.
+        hostVerifier: (key: Buffer, verify: (trusted: boolean) => void): void => {
+          clearTimeout(patience);
+          checkHostKey(target, known, key, prompter).then(() => {
+            known.push({ type: '', key, revoked: false, place: 'this connection' }); // for re-keying
+            verify(true);
+          }, fail);
+        },
+      })
+      .setNoDelay(true);
+  });
+}
+
+/** A server has several keys. Asking for a type that is not on file would look like a changed key. */
+function knownAlgorithmsFirst(known: readonly KnownKey[]): ServerHostKeyAlgorithm[] {
+  const isKnown = (algorithm: string): boolean =>
+    known.some(({ type }) => type === algorithm.replace(/^rsa-sha2-\d+$/, 'ssh-rsa'));
+  return [...HOST_KEY_ALGORITHMS].sort((a, b) => Number(isKnown(b)) - Number(isKnown(a)));
+}

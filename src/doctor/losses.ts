@@ -1,0 +1,44 @@
+import type { Observation, ObservedJob } from '../model/observation';
+import { SCHEDULER_SOURCE } from '../model/logs';
+import { isLive } from '../model/snapshot';
+
+/** A process that the launch wants and will not get. */
+export interface Loss {
+  /** A worker's name, or `scheduler`. */
+  readonly name: string;
+  readonly job: ObservedJob;
+  readonly host: string | null;
+  readonly exitStatus: number | null;
+  readonly unreachableAt: string | null;
+}
+
+/** When the scheduler is lost it is the only loss: the workers' deaths are its symptoms. */
+export function findLosses({ jobs, telemetry, schedulerQuit }: Observation): Loss[] {
+  const isDone = (job: ObservedJob): boolean => !isLive(job.state) || job.fault !== null;
+  const [scheduler] = jobs;
+  if (schedulerQuit === 'idle') return [];
+  if (schedulerQuit === null && isDone(scheduler)) {
+    return [
+      {
+        name: SCHEDULER_SOURCE,
+        job: scheduler,
+        host: scheduler.nodes[0] ?? null,
+        exitStatus: scheduler.exitStatus,
+        unreachableAt: null,
+      },
+    ];
+  }
+  const unreachable = new Map(
+    telemetry?.workers.filter((worker) => worker.reachable === false).map((worker) => [worker.name, worker.address]),
+  );
+  return jobs
+    .filter((job) => job.wanted)
+    .flatMap((job) =>
+      job.workers.flatMap(({ name, host, exitStatus }): Loss[] => {
+        if (exitStatus !== null || isDone(job))
+          return [{ name, job, host, exitStatus: exitStatus ?? job.exitStatus, unreachableAt: null }];
+        const address = unreachable.get(name);
+        return address === undefined ? [] : [{ name, job, host, exitStatus, unreachableAt: address }];
+      }),
+    );
+}

@@ -1,0 +1,47 @@
+export type Severity = 'error' | 'warning' | 'info';
+
+/** Something the user should know, with what to do about it. Ids are public and never change. */
+export interface Finding {
+  readonly id: string;
+  readonly severity: Severity;
+  readonly message: string;
+  readonly fix: string;
+  readonly evidence: readonly string[];
+}
+
+/** Every failure that Muster foresees. Each front end presents the findings in its own way. */
+export class MusterError extends Error {
+  constructor(readonly findings: readonly [Finding, ...Finding[]]) {
+    super(findings[0].message);
+  }
+
+  get id(): string {
+    return this.findings[0].id;
+  }
+}
+
+export function errorFinding(id: string, message: string, fix: string, evidence: readonly string[] = []): Finding {
+  return { id, severity: 'error', message, fix, evidence };
+}
+
+export function failure(...parts: Parameters<typeof errorFinding>): MusterError {
+  return new MusterError([errorFinding(...parts)]);
+}
+
+export function findingsOf(error: unknown): readonly [Finding, ...Finding[]] {
+  if (error instanceof MusterError) return error.findings;
+  const stack = error instanceof Error ? linesOf(error.stack ?? '').slice(1) : [];
+  return [errorFinding('internal-error', messageOf(error), 'This is a fault in Muster. Please report it.', stack)];
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function linesOf(text: string): string[] {
+  return text.split(/\r?\n/).filter((line) => line.trim() !== '');
+}
+
+export function formatFinding({ severity, message, evidence, fix }: Finding): string {
+  return [`${severity}: ${message}`, ...evidence.map((line) => `  | ${line}`), `  ${fix}`].join('\n');
+}

@@ -1,0 +1,72 @@
+import { type AbsentWorker, type Job, type Snapshot, type Worker, usableWorkers } from './snapshot';
+import { type PoolSpec, workersPerJob } from './spec';
+
+export function count(amount: number, noun: string): string {
+  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+export function formatBytes(bytes: number): string {
+  const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  const value = bytes / 1024 ** power;
+  return `${Number(value.toFixed(value < 10 ? 1 : 0))} ${units[power] ?? ''}`;
+}
+
+export function formatDuration(seconds: number): string {
+  const parts = { d: seconds / 86_400, h: (seconds / 3600) % 24, m: (seconds / 60) % 60, s: seconds % 60 };
+  const shown = Object.entries(parts).filter(([, amount]) => amount >= 1);
+  return shown.map(([unit, amount]) => `${Math.floor(amount)}${unit}`).join('') || '0s';
+}
+
+/** The first few items, and how many more there are. */
+export function abridge(items: readonly string[], shown = 3): string {
+  if (items.length <= shown + 1) return items.join(', ');
+  return `${items.slice(0, shown).join(', ')} and ${items.length - shown} more`;
+}
+
+export function siteName(host: string | null): string {
+  return host ?? 'this machine';
+}
+
+export function workerRatio(snapshot: Snapshot): string {
+  return `${usableWorkers(snapshot)}/${snapshot.expectedWorkers}`;
+}
+
+export function describeRequest(pool: PoolSpec): string {
+  const { name, jobs, nodes, cores, memory, gpus, walltime, queue } = pool;
+  const perNode = [count(cores, 'core'), memory !== null && formatBytes(memory), gpus > 0 && count(gpus, 'GPU')]
+    .filter(Boolean)
+    .join(', ');
+  const terms = [
+    `${count(jobs, 'job')} of ${count(nodes, 'node')} (${perNode} a node)`,
+    walltime !== null && `for ${formatDuration(walltime)}`,
+    queue !== null && `in queue ${queue}`,
+  ];
+  return `${name}: ${count(jobs * workersPerJob(pool), 'worker')} in ${terms.filter(Boolean).join(' ')}`;
+}
+
+export function describeJob({ state, explanation, nodes }: Job): string {
+  const where = nodes.length > 0 ? ` on ${abridge(nodes)}` : '';
+  return `${state}${where}${explanation === null ? '' : `: ${explanation}`}`;
+}
+
+export function describeActivity(worker: Worker): string {
+  if (worker.reachable === null) return 'joining';
+  if (!worker.reachable) return 'unreachable';
+  return `${worker.executing === 0 ? 'idle' : `${worker.executing} running`}, ${worker.completed} done`;
+}
+
+export function describeAbsence({ state, reason }: Pick<AbsentWorker, 'state' | 'reason'>): string {
+  return reason === null ? state : `${state}: ${reason}`;
+}
+
+/** One line on what a launch is waiting for. */
+export function describeProgress(snapshot: Snapshot): string {
+  const waiting = snapshot.jobs.find((job) => job.state === 'pending');
+  const why = waiting?.explanation ? `: ${waiting.explanation}` : '';
+  if (waiting?.pool === null) return `the scheduler's job is queued${why}`;
+  if (snapshot.state === 'unknown') return 'waiting for the site to answer';
+  if (snapshot.scheduler === null) return 'the scheduler is starting';
+  const pending = snapshot.jobs.filter((job) => job.state === 'pending').length;
+  return `${workerRatio(snapshot)} workers ready${waiting ? `, ${count(pending, 'job')} queued${why}` : ''}`;
+}

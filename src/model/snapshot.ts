@@ -1,0 +1,87 @@
+import type { Finding } from './finding';
+
+export type ClusterState = 'starting' | 'ready' | 'degraded' | 'stopping' | 'stopped' | 'failed' | 'unknown';
+export type JobState = 'pending' | 'running' | 'suspended' | 'completed' | 'failed' | 'cancelled' | 'unknown';
+
+/** All that is known of a cluster at one moment. It is also the CLI's JSON, so fields are only ever added. */
+export interface Snapshot {
+  readonly name: string;
+  readonly backend: string;
+  readonly host: string | null;
+  readonly launchId: string;
+  readonly state: ClusterState;
+  readonly expectedWorkers: number;
+  readonly scheduler: { readonly address: string; readonly dashboardPort: number } | null;
+  readonly pools: readonly { readonly name: string; readonly jobs: number; readonly workersPerJob: number }[];
+  readonly jobs: readonly Job[];
+  /** Connected now. */
+  readonly workers: readonly Worker[];
+  /** Requested, but not connected. */
+  readonly absentWorkers: readonly AbsentWorker[];
+  /** Tasks that no worker has been given yet. */
+  readonly waitingTasks: number | null;
+  /** The root cause first. */
+  readonly findings: readonly Finding[];
+}
+
+export interface Job {
+  readonly id: string;
+  /** Null for the scheduler's job. */
+  readonly pool: string | null;
+  readonly state: JobState;
+  /** The batch system's own word for why the job waits or ended. */
+  readonly reason: string | null;
+  /** The same in plain words. */
+  readonly explanation: string | null;
+  readonly nodes: readonly string[];
+}
+
+export interface Worker {
+  readonly name: string;
+  readonly job: string | null;
+  readonly pool: string | null;
+  readonly host: string;
+  readonly pid: number;
+  readonly address: string;
+  /** Whether the scheduler can connect to it; null until that has been tried. */
+  readonly reachable: boolean | null;
+  readonly threads: number;
+  readonly executing: number;
+  readonly assigned: number;
+  readonly completed: number;
+  readonly restarts: number;
+  /** Percent of one core. */
+  readonly cpu: number | null;
+  readonly memory: number | null;
+  readonly memoryLimit: number | null;
+  readonly gpus: readonly Gpu[];
+}
+
+export interface Gpu {
+  /** Null when the batch system names the device by UUID. */
+  readonly index: number | null;
+  readonly utilization: number | null;
+  readonly memoryUsed: number | null;
+  readonly memoryTotal: number | null;
+}
+
+export interface AbsentWorker {
+  readonly name: string;
+  readonly job: string;
+  readonly pool: string;
+  readonly host: string | null;
+  readonly state: 'queued' | 'starting' | 'restarting' | 'ended';
+  readonly reason: string | null;
+}
+
+export function usableWorkers(snapshot: Pick<Snapshot, 'workers'>): number {
+  return snapshot.workers.filter((worker) => worker.reachable).length;
+}
+
+export function hasEnded(state: ClusterState): boolean {
+  return state === 'stopped' || state === 'failed';
+}
+
+export function isLive(state: JobState): boolean {
+  return state !== 'completed' && state !== 'failed' && state !== 'cancelled';
+}

@@ -1,0 +1,56 @@
+/** A cluster's profile with every default and inheritance resolved. Sizes are bytes, durations seconds. */
+export interface ClusterSpec {
+  readonly name: string;
+  readonly backend: 'local' | 'slurm';
+  /** Null when this machine is the site. */
+  readonly host: string | null;
+  /** Zero means never. */
+  readonly idleTimeout: number;
+  readonly protocol: 'tls' | 'tcp';
+  /** Null leaves each worker on the interface that leads to the scheduler. */
+  readonly interface: string | null;
+  readonly scheduler: SchedulerSpec;
+  readonly pools: readonly PoolSpec[];
+}
+
+export interface JobSpec {
+  readonly queue: string | null;
+  readonly account: string | null;
+  readonly walltime: number | null;
+  readonly nodes: number;
+  readonly cores: number;
+  readonly memory: number | null;
+  readonly gpus: number;
+  readonly exclusive: boolean;
+  readonly directives: readonly string[];
+  readonly skipDirectives: readonly string[];
+  readonly setup: readonly string[];
+  readonly python: string | null;
+  readonly env: Readonly<Record<string, string>>;
+}
+
+export interface SchedulerSpec extends JobSpec {
+  readonly placement: 'job' | 'login';
+}
+
+export interface PoolSpec extends JobSpec {
+  readonly name: string;
+  readonly jobs: number;
+  readonly processes: number;
+  readonly threads: number;
+  /** Of one worker. */
+  readonly memoryLimit: number | null;
+  /** A leading `-m` stands for `python -m`. */
+  readonly command: readonly string[];
+  readonly args: readonly string[];
+  readonly resources: Readonly<Record<string, number>>;
+  readonly localDirectory: string | null;
+}
+
+/** Names become folder names, job names and worker names. */
+export const NAME_PATTERN = /^[A-Za-z0-9_][\w.-]{0,63}$/;
+export const MAX_JOBS_PER_POOL = 10_000;
+
+export function workersPerJob(pool: PoolSpec): number {
+  return pool.nodes * pool.processes;
+}

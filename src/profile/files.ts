@@ -1,0 +1,66 @@
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { type Finding, MusterError, errorFinding, failure, messageOf } from '../model/finding';
+import type { ClusterSpec } from '../model/spec';
+import { type ParsedProfile, type Problem, parseProfile } from './parse';
+import { suggest } from './suggest';
+
+export const PROFILE_NAME = 'muster.yaml';
+
+export interface Profile extends ParsedProfile {
+  readonly file: string;
+}
+
+export function userProfilePath(): string {
+  return join(homedir(), '.config', 'muster', PROFILE_NAME);
+}
+
+/** The profiles that exist in `folders`, then the user's own. An earlier one hides a later one's cluster. */
+export function findProfiles(folders: readonly string[]): string[] {
+  const candidates = [...folders.map((folder) => join(folder, PROFILE_NAME)), userProfilePath()];
+  return [...new Set(candidates)].filter((file) => existsSync(file));
+}
+
+export async function readProfile(file: string): Promise<Profile> {
+  let bytes: Buffer;
+  try {
+    bytes = await readFile(file);
+  } catch (error) {
+    const problem = {
+      line: 1,
+      column: 1,
+      key: null,
+      message: `${messageOf(error)}.`,
+      fix: 'Check the path and its permissions.',
+    };
+    return { file, problems: [problem], clusters: [] };
+  }
+  // Windows PowerShell's `>` writes UTF-16.
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
+  return { file, ...parseProfile(new TextDecoder(encoding).decode(bytes)) };
+}
+
+export function selectCluster(profiles: readonly Profile[], name: string): { spec: ClusterSpec; file: string } {
+  for (const { file, problems, clusters } of profiles) {
+    const cluster = clusters.find((candidate) => candidate.name === name);
+    const [first, ...rest] = (cluster?.problems ?? problems).map((problem) => problemFinding(file, problem));
+    if (first) throw new MusterError([first, ...rest]);
+    if (cluster?.spec) return { spec: cluster.spec, file };
+  }
+  if (profiles.length === 0) {
+    throw failure(
+      'profile-missing',
+      `There is no ${PROFILE_NAME} here or at ${userProfilePath()}.`,
+      'Write one, or name one with --file.',
+    );
+  }
+  const names = profiles.flatMap((profile) => profile.clusters.map((cluster) => cluster.name));
+  const files = profiles.map((profile) => profile.file).join(' or ');
+  throw failure('cluster-undefined', `There is no cluster "${name}" in ${files}.`, suggest(name, names));
+}
+
+export function problemFinding(file: string, { line, column, key, message, fix }: Problem): Finding {
+  return errorFinding('profile-invalid', `${file}:${line}:${column}: ${key === null ? '' : `${key}: `}${message}`, fix);
+}

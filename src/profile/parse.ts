@@ -1,0 +1,149 @@
+import { type Document, LineCounter, isAlias, isMap, isNode, isScalar, isSeq, parseDocument, visit } from 'yaml';
+import { messageOf } from '../model/finding';
+import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
+import { Conflict, resolveCluster } from './resolve';
+import { NAME_RULE, adviseOnKey, clusterSchema } from './schema';
+import { suggest } from './suggest';
+
+export interface Problem {
+  /** From 1. */
+  readonly line: number;
+  readonly column: number;
+  readonly key: string | null;
+  readonly message: string;
+  readonly fix: string;
+}
+
+/** A fault in one cluster leaves the others usable. `problems` holds those that spoil the whole file. */
+export interface ParsedProfile {
+  readonly problems: readonly Problem[];
+  readonly clusters: readonly ParsedCluster[];
+}
+
+export interface ParsedCluster {
+  readonly name: string;
+  readonly spec: ClusterSpec | null;
+  readonly problems: readonly Problem[];
+}
+
+type Path = readonly PropertyKey[];
+type Complain = (path: Path, sentences: string) => Problem;
+
+export function parseProfile(text: string): ParsedProfile {
+  const lineCounter = new LineCounter();
+  const document = parseDocument(text, { schema: 'failsafe', merge: true, lineCounter, prettyErrors: false });
+  const at = (offset: number, key: string | null, message: string, fix: string): Problem => {
+    const { line, col: column } = lineCounter.linePos(offset);
+    return { line, column, key, message, fix };
+  };
+  const complain: Complain = (path, sentences) => {
+    const [, message = sentences, fix = ''] = /^((?:"[^"]*"|[^"])*?\.) (.*)$/s.exec(sentences) ?? [];
+    return at(
+      offsetOf(document, path),
+      path.filter((step) => typeof step === 'string').join('.') || null,
+      message,
+      fix,
+    );
+  };
+  const spoilt = (...problems: Problem[]): ParsedProfile => ({ problems, clusters: [] });
+
+  const [syntax] = document.errors;
+  if (syntax) {
+    const fix = syntax.code === 'DUPLICATE_KEY' ? 'Remove or rename one of them.' : SYNTAX_FIX;
+    return spoilt(at(syntax.pos[0], null, `${syntax.message.replace(/\.$/, '')}.`, fix));
+  }
+  let root: unknown;
+  try {
+    root = toPlainData(document);
+  } catch (error) {
+    return spoilt(at(0, null, `${messageOf(error)}.`, 'Define each &anchor before its *alias, and nest them less.'));
+  }
+
+  const top = isMapping(root) ? root : {};
+  const strays = Object.keys(top).filter((key) => key !== 'clusters' && !key.startsWith('x-'));
+  if (strays.length > 0) return spoilt(...strays.map((key) => complain([key], `Unknown key. ${adviseOnTopKey(key)}`)));
+  if (!isMapping(top.clusters)) {
+    return spoilt(
+      complain(['clusters'], 'No cluster is defined. Start with `clusters: { demo: { backend: local } }`.'),
+    );
+  }
+  return {
+    problems: [],
+    clusters: Object.entries(top.clusters).map(([name, entry]) => parseCluster(name, entry, complain)),
+  };
+}
+
+const SYNTAX_FIX =
+  'Indent with spaces, close every bracket, and quote values that hold a colon or start with a symbol.';
+
+function adviseOnTopKey(key: string): string {
+  const guess = suggest(key, ['clusters']);
+  return guess.startsWith('Did') ? guess : 'Put clusters under `clusters`; keys that only hold anchors start with x-.';
+}
+
+function parseCluster(name: string, entry: unknown, complain: Complain): ParsedCluster {
+  const inside: Complain = (path, sentences) => complain(['clusters', name, ...path], sentences);
+  const faulty = (...problems: Problem[]): ParsedCluster => ({ name, spec: null, problems });
+  if (!NAME_PATTERN.test(name)) return faulty(inside([], `This name cannot be used. ${NAME_RULE}`));
+
+  const checked = clusterSchema.safeParse(entry);
+  if (!checked.success) {
+    const problems = checked.error.issues.flatMap((issue) =>
+      issue.code === 'unrecognized_keys'
+        ? issue.keys.map((key) => inside([...issue.path, key], `Unknown key. ${adviseOnKey(issue.path, key)}`))
+        : [inside(issue.path, issue.message)],
+    );
+    return faulty(...problems.sort((a, b) => a.line - b.line));
+  }
+  try {
+    return { name, spec: resolveCluster(name, checked.data), problems: [] };
+  } catch (error) {
+    if (error instanceof Conflict) return faulty(inside(error.path, error.message));
+    throw error;
+  }
+}
+
+/** A key with no value is left out, except that a bare cluster or pool name takes every default. */
+function toPlainData(document: Document): unknown {
+  const copy = document.clone();
+  visit(copy, {
+    Pair(_, pair, ancestors) {
+      const { value } = pair;
+      const isBlank =
+        value === null || (isScalar(value) && value.type === 'PLAIN' && /^(|~|null)$/.test(String(value.value)));
+      if (!isBlank) return undefined;
+      const parent = ancestors.at(-2);
+      if (!(parent && 'key' in parent && ['clusters', 'workers'].includes(String(parent.key)))) return visit.REMOVE;
+      pair.value = copy.createNode({});
+      return undefined;
+    },
+  });
+  return copy.toJS({ maxAliasCount: 10_000 });
+}
+
+function isMapping(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Where the key at `path` is written, or else its nearest ancestor. */
+function offsetOf(document: Document, path: Path): number {
+  const find = (container: unknown, step: PropertyKey): { place: unknown; value: unknown } | undefined => {
+    const node = isAlias(container) ? container.resolve(document) : container;
+    if (isSeq(node) && typeof step === 'number') return { place: node.items[step], value: node.items[step] };
+    if (isSeq(node)) return node.items.map((merged) => find(merged, step)).find(Boolean);
+    if (!isMap(node)) return undefined;
+    const keyed = (key: PropertyKey): (typeof node.items)[number] | undefined =>
+      node.items.find((pair) => isScalar(pair.key) && pair.key.source === key);
+    const pair = keyed(step);
+    return pair ? { place: pair.key, value: pair.value } : find(keyed('<<')?.value, step);
+  };
+  let offset = 0;
+  let node: unknown = document.contents;
+  for (const step of path) {
+    const found = find(node, step);
+    if (!found) break;
+    if (isNode(found.place)) offset = found.place.range?.[0] ?? offset;
+    node = found.value;
+  }
+  return offset;
+}

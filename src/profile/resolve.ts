@@ -1,0 +1,125 @@
+import type { ClusterSpec, JobSpec, PoolSpec } from '../model/spec';
+import type { ClusterEntry, InheritedEntry, PoolEntry } from './schema';
+import { flagValue, parseBytes } from './values';
+
+/** A fault in how keys combine, which no single value shows. */
+export class Conflict extends Error {
+  constructor(
+    readonly path: readonly string[],
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+const SCHEDULER_MEMORY = 4 * 1024 ** 3;
+
+/** Applies inheritance and defaults. */
+export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
+  const { backend, network = {}, scheduler = {} } = entry;
+  if (backend === undefined)
+    throw new Conflict([], 'The cluster has no backend. Add `backend: local` or `backend: slurm`.');
+  if (backend === 'local' && entry.host !== undefined) {
+    throw new Conflict(['host'], 'A local cluster runs on this machine. Remove `host`, or use `backend: slurm`.');
+  }
+  const pools = Object.entries(entry.workers ?? {});
+  if (pools.length === 0) pools.push(['default', { cores: backend === 'local' ? 2 : 1 }]);
+  return {
+    name,
+    backend,
+    host: entry.host ?? null,
+    idleTimeout: entry['idle-timeout'] ?? 30 * 60,
+    protocol: network.protocol ?? 'tls',
+    interface: network.interface === 'auto' ? null : (network.interface ?? null),
+    scheduler: {
+      ...inherit(entry, scheduler),
+      // The cluster's walltime is the workers'. The scheduler must outlast their wait in the queue too.
+      walltime: scheduler.walltime ?? null,
+      placement: scheduler.placement ?? 'job',
+      nodes: 1,
+      cores: scheduler.cores ?? 1,
+      memory: scheduler.memory ?? SCHEDULER_MEMORY,
+      gpus: 0,
+      exclusive: false,
+    },
+    pools: pools.map(([poolName, pool]) => resolvePool(entry, poolName, pool)),
+  };
+}
+
+function inherit(
+  cluster: InheritedEntry,
+  own: InheritedEntry,
+): Omit<JobSpec, 'nodes' | 'cores' | 'memory' | 'gpus' | 'exclusive'> {
+  return {
+    queue: own.queue ?? cluster.queue ?? null,
+    account: own.account ?? cluster.account ?? null,
+    walltime: own.walltime ?? cluster.walltime ?? null,
+    directives: own.directives ?? cluster.directives ?? [],
+    skipDirectives: own['skip-directives'] ?? cluster['skip-directives'] ?? [],
+    setup: own.setup ?? cluster.setup ?? [],
+    python: own.python ?? cluster.python ?? null,
+    env: { ...cluster.env, ...own.env },
+  };
+}
+
+function resolvePool(cluster: ClusterEntry, name: string, pool: PoolEntry): PoolSpec {
+  const conflict = (key: string, message: string): Conflict => new Conflict(['workers', name, key], message);
+  const { nodes = 1, gpus = 0, memory = null, args = [] } = pool;
+  if (cluster.backend === 'local' && nodes > 1)
+    throw conflict('nodes', 'This machine is one node. Use `jobs` or `processes` instead.');
+  if (pool.cuda && pool.command)
+    throw conflict('cuda', '`cuda: true` is short for a command. Keep only one of the two keys.');
+  if (pool.cuda && gpus === 0) throw conflict('cuda', 'dask-cuda needs a GPU. Add `gpus` to this pool.');
+
+  const processes = pool.processes ?? (gpus || deriveProcesses(pool));
+  const cores = pool.cores ?? processes * (pool.threads ?? 1);
+  const threads = pool.threads ?? (gpus > 0 ? 1 : Math.floor(cores / processes));
+  if (threads === 0) {
+    throw conflict(
+      'processes',
+      `${processes} processes cannot share ${cores} cores. Raise \`cores\`, or set \`threads: 1\` to overcommit.`,
+    );
+  }
+  return {
+    ...inherit(cluster, pool),
+    name,
+    jobs: pool.jobs ?? 1,
+    nodes,
+    cores,
+    memory,
+    gpus,
+    exclusive: pool.exclusive ?? false,
+    processes,
+    threads: Number(flagValue(args, '--nthreads')) || threads,
+    memoryLimit: memoryLimit(flagValue(args, '--memory-limit'), memory && Math.floor(memory / processes)),
+    command: workerCommand(pool),
+    args,
+    resources: { ...(gpus > 0 && { GPU: Math.max(1, Math.floor(gpus / processes)) }), ...pool.resources },
+    localDirectory: pool['local-directory'] ?? null,
+  };
+}
+
+/** As dask-jobqueue does: one per core up to four, then the smallest divisor at or above the square root. */
+function deriveProcesses({ cores, threads }: PoolEntry): number {
+  if (cores === undefined) return 1;
+  if (threads !== undefined) return Math.max(1, Math.floor(cores / threads));
+  let processes = cores <= 4 ? cores : Math.ceil(Math.sqrt(cores));
+  while (cores % processes !== 0) processes += 1;
+  return processes;
+}
+
+function memoryLimit(override: string | undefined, share: number | null): number | null {
+  if (override === undefined) return share;
+  try {
+    return Number(override) > 1 ? Number(override) : parseBytes(override);
+  } catch {
+    return null; // `auto`, 0 or a fraction: only the node can tell
+  }
+}
+
+function workerCommand({ cuda, command }: PoolEntry): string[] {
+  if (cuda) return ['-m', 'dask', 'cuda', 'worker'];
+  if (command === undefined) return ['-m', 'distributed.cli.dask_worker'];
+  const isModule = /^\w+(\.\w+)+$/.test(command[0] ?? '') && !/^python|\.(sh|py)$/.test(command[0] ?? '');
+  return isModule ? ['-m', ...command] : command;
+}
