@@ -1,0 +1,175 @@
+import { homedir } from 'node:os';
+import { dirname } from 'node:path';
+import * as vscode from 'vscode';
+import { Clusters, type Definition } from '../cluster/clusters';
+import type { Finding } from '../model/finding';
+import {
+  PROFILE_NAME,
+  type Profile,
+  findProfiles,
+  problemFinding,
+  readProfile,
+  selectCluster,
+  userProfilePath,
+} from '../profile/files';
+import { Entry, entryKey } from './entry';
+import { editorPrompter } from './prompts';
+
+/** Clusters that were live when this workspace was last open. */
+const REMEMBERED = 'liveClusters';
+
+interface Remembered {
+  readonly name: string;
+  readonly host: string | null;
+}
+
+/** The clusters that this window knows: those in its profiles, and those that it is attached to. */
+export class Catalog implements vscode.Disposable {
+  readonly clusters = new Clusters(() => ({
+    sshConfig: sshConfigFile(),
+    prompter: this.userRequests > 0 ? editorPrompter : undefined,
+  }));
+  profiles: readonly Profile[] = [];
+
+  private readonly byKey = new Map<string, Entry>();
+  private readonly changes = new vscode.EventEmitter<Entry | undefined>();
+  private readonly diagnostics = vscode.languages.createDiagnosticCollection('muster');
+  private readonly subscriptions: vscode.Disposable[];
+  private userRequests = 0;
+  private watchesAll = false;
+
+  readonly onDidChange = this.changes.event;
+
+  constructor(private readonly memory: vscode.Memento) {
+    const reload = (): void => void this.reload();
+    const watchers = [`**/${PROFILE_NAME}`, new vscode.RelativePattern(dirname(userProfilePath()), PROFILE_NAME)].map(
+      (pattern) => vscode.workspace.createFileSystemWatcher(pattern),
+    );
+    this.subscriptions = [
+      this.changes,
+      this.diagnostics,
+      vscode.workspace.onDidChangeWorkspaceFolders(reload),
+      ...watchers.flatMap((watcher) => [
+        watcher,
+        watcher.onDidChange(reload),
+        watcher.onDidCreate(reload),
+        watcher.onDidDelete(reload),
+      ]),
+    ];
+  }
+
+  get entries(): Entry[] {
+    return [...this.byKey.values()];
+  }
+
+  /** Faults that spoil a whole profile, which so has no entries. */
+  get brokenProfiles(): { file: string; finding: Finding }[] {
+    return this.profiles.flatMap(({ file, problems }) =>
+      problems.map((problem) => ({ file, finding: problemFinding(file, problem) })),
+    );
+  }
+
+  define({ name }: Entry): Definition {
+    return selectCluster(this.profiles, name);
+  }
+
+  entry(name: string, host: string | null): Entry {
+    const entry =
+      this.byKey.get(entryKey(name, host)) ??
+      new Entry(name, host, this.clusters, (changed) => this.noteChange(changed));
+    this.byKey.set(entry.key, entry);
+    return entry;
+  }
+
+  async reload(): Promise<void> {
+    const folders = (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath);
+    // Even a look runs ssh on the profile's host, so an untrusted workspace's profile is not read at all.
+    this.profiles = vscode.workspace.isTrusted ? await Promise.all(findProfiles(folders).map(readProfile)) : [];
+    this.diagnostics.clear();
+    for (const profile of this.profiles) this.diagnostics.set(vscode.Uri.file(profile.file), diagnosticsOf(profile));
+    this.matchEntriesToProfiles();
+
+    if (vscode.workspace.isTrusted)
+      for (const { name, host } of this.memory.get<Remembered[]>(REMEMBERED, [])) this.entry(name, host).watch();
+    for (const entry of this.entries) {
+      if (entry.profileFindings.length === 0 && (this.watchesAll || entry.host === null)) entry.watch();
+    }
+    this.changes.fire(undefined);
+  }
+
+  /** Until someone looks at the tree, Muster logs in only where it left a cluster running. */
+  async watchAll(): Promise<void> {
+    if (this.watchesAll) return;
+    this.watchesAll = true;
+    await this.reload();
+  }
+
+  /** Logins may ask questions, and failed ones are retried, only on the user's behalf. */
+  async forUser<Result>(host: string | null, work: () => Promise<Result>): Promise<Result> {
+    await Promise.all(this.entries.filter((entry) => entry.host === host).map((entry) => entry.idle()));
+    this.userRequests += 1;
+    this.clusters.retryLogin(host);
+    try {
+      return await work();
+    } finally {
+      this.userRequests -= 1;
+    }
+  }
+
+  dispose(): void {
+    for (const disposable of [...this.entries, ...this.subscriptions]) disposable.dispose();
+    this.clusters.close();
+  }
+
+  private matchEntriesToProfiles(): void {
+    const defined = new Map<string, Entry>();
+    for (const { file, clusters } of this.profiles) {
+      for (const { name, spec, problems } of clusters.filter((cluster) => !defined.has(cluster.name))) {
+        // A typo must not part a running cluster from its row.
+        const host = spec ? spec.host : (this.entries.find((entry) => entry.name === name)?.host ?? null);
+        const profileFindings = problems.map((problem) => problemFinding(file, problem));
+        defined.set(name, Object.assign(this.entry(name, host), { file, backend: spec?.backend, profileFindings }));
+      }
+    }
+    for (const entry of this.entries.filter((candidate) => defined.get(candidate.name) !== candidate)) {
+      entry.file = undefined;
+      entry.profileFindings = [];
+      if (entry.isLive || this.isRemembered(entry)) continue;
+      entry.dispose();
+      this.byKey.delete(entry.key);
+    }
+  }
+
+  private isRemembered({ key }: Entry): boolean {
+    return this.memory.get<Remembered[]>(REMEMBERED, []).some(({ name, host }) => entryKey(name, host) === key);
+  }
+
+  private noteChange(entry: Entry): void {
+    const { name, host, isLive } = entry;
+    if (!entry.trouble && !entry.activity && isLive !== this.isRemembered(entry)) {
+      const others = this.memory
+        .get<Remembered[]>(REMEMBERED, [])
+        .filter((other) => entryKey(other.name, other.host) !== entry.key);
+      void this.memory.update(REMEMBERED, isLive ? [...others, { name, host }] : others);
+    }
+    this.changes.fire(entry);
+  }
+}
+
+function sshConfigFile(): string | undefined {
+  return (
+    vscode.workspace
+      .getConfiguration('muster')
+      .get<string>('ssh.configFile')
+      ?.replace(/^~(?=[/\\])/, homedir) || undefined
+  );
+}
+
+function diagnosticsOf(profile: Profile): vscode.Diagnostic[] {
+  return [profile, ...profile.clusters]
+    .flatMap((part) => part.problems)
+    .map(({ line, column, message, fix }) => {
+      const range = new vscode.Range(line - 1, column - 1, line - 1, Number.MAX_SAFE_INTEGER);
+      return Object.assign(new vscode.Diagnostic(range, `${message} ${fix}`), { source: 'Muster' });
+    });
+}

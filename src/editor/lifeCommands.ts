@@ -1,0 +1,118 @@
+/** Commands that change what runs, or what this window is attached to. */
+import * as vscode from 'vscode';
+import { failure } from '../model/finding';
+import { count, describeRequest, siteName } from '../model/format';
+import { isLive } from '../model/snapshot';
+import { MAX_JOBS_PER_POOL } from '../model/spec';
+import { choose, confirm } from './prompts';
+import { type Request, definedEntry, launchedEntry, lookFor } from './request';
+
+export async function launch(request: Request): Promise<void> {
+  const { catalog, views } = request;
+  // What is launched must be what the user sees.
+  const unsaved = vscode.workspace.textDocuments.filter(
+    ({ isDirty, uri }) => isDirty && catalog.profiles.some(({ file }) => file === uri.fsPath),
+  );
+  if (unsaved.length > 0) {
+    await Promise.all(unsaved.map((document) => Promise.resolve(document.save())));
+    await catalog.reload();
+  }
+  const chosen = await definedEntry(request, 'Launch which cluster?');
+  if (!chosen) return;
+  const definition = catalog.define(chosen);
+  const { name, host, pools } = definition.spec;
+  const entry = catalog.entry(name, host);
+  if (
+    !entry.isLive &&
+    !(await confirm(`Launch ${name} on ${siteName(host)}?`, pools.map(describeRequest).join('\n'), 'Launch'))
+  )
+    return;
+
+  await vscode.window.withProgress({ location: vscode.ProgressLocation.Window, title: `Launching ${name}` }, () =>
+    catalog.forUser(host, () =>
+      entry.change('launching', async () => {
+        const { cluster } = await catalog.clusters.up(definition);
+        views.notifier.expectHealthy(cluster.launch.id);
+        return cluster;
+      }),
+    ),
+  );
+  views.panels.show(entry);
+}
+
+export async function stop(request: Request): Promise<void> {
+  const target = await launchedEntry(request, 'Stop which cluster?', 'live');
+  if (!target) return;
+  const { entry, cluster, snapshot } = target;
+  const jobs = count(snapshot.jobs.filter((job) => isLive(job.state)).length, 'job');
+  if (
+    !(await confirm(
+      `Stop ${entry.name}?`,
+      `This cancels ${jobs}. Results held by its workers are lost. Its logs are kept.`,
+      'Stop',
+    ))
+  )
+    return;
+  await request.catalog.forUser(entry.host, () => entry.change('stopping', () => cluster.stop().then(() => cluster)));
+}
+
+export async function scale(request: Request): Promise<void> {
+  const target = await launchedEntry(request, 'Scale which cluster?', 'live');
+  if (!target) return;
+  const { entry, cluster, snapshot } = target;
+  const pool = await choose(
+    snapshot.pools.map((candidate) => ({
+      ...candidate,
+      label: candidate.name,
+      description: count(candidate.jobs, 'job'),
+    })),
+    'Scale which pool?',
+  );
+  if (!pool) return;
+  const answer = await vscode.window.showInputBox({
+    title: `Scale ${entry.name}`,
+    prompt: `Number of jobs in pool ${pool.name}. Each runs ${count(pool.workersPerJob, 'worker')}.`,
+    value: String(pool.jobs),
+    validateInput: (text) =>
+      /^\s*\d+\s*$/.test(text) && Number(text) <= MAX_JOBS_PER_POOL
+        ? undefined
+        : `Enter a whole number from 0 to ${MAX_JOBS_PER_POOL}.`,
+  });
+  if (answer === undefined) return;
+  await request.catalog.forUser(entry.host, () =>
+    entry.change('scaling', () => cluster.scale(new Map([[pool.name, Number(answer)]])).then(() => cluster)),
+  );
+}
+
+export async function attach({ catalog, views }: Request): Promise<void> {
+  const answer = await vscode.window.showInputBox({
+    title: 'Attach to Cluster',
+    prompt: 'The host that it was launched on: an SSH alias or user@host:port. Leave empty for this machine.',
+    ignoreFocusOut: true,
+  });
+  if (answer === undefined) return;
+  const host = answer.trim() || null;
+  const names = await catalog.forUser(host, () => catalog.clusters.names(host));
+  if (names.length === 0)
+    throw failure(
+      'cluster-not-running',
+      `No cluster has been launched on ${siteName(host)}.`,
+      'Check the host and the user name.',
+    );
+  const chosen = await choose(
+    names.map((label) => ({ label })),
+    'Attach to which cluster?',
+  );
+  if (!chosen) return;
+  const entry = catalog.entry(chosen.label, host);
+  await lookFor(catalog, entry);
+  views.panels.show(entry);
+}
+
+export async function refresh({ catalog }: Request): Promise<void> {
+  await Promise.all(
+    catalog.entries
+      .filter(({ profileFindings }) => profileFindings.length === 0)
+      .map((entry) => lookFor(catalog, entry)),
+  );
+}

@@ -1,0 +1,77 @@
+import * as vscode from 'vscode';
+import type { Cluster } from '../cluster/cluster';
+import { MusterError, failure } from '../model/finding';
+import type { LogSelection } from '../model/logs';
+import type { Snapshot } from '../model/snapshot';
+import type { Catalog } from './catalog';
+import type { Entry } from './entry';
+import type { LogChannels } from './logChannels';
+import type { Notifier } from './notifier';
+import type { PlacementPanels } from './placementPanels';
+import { offerStarterProfile } from './profileCommands';
+import { choose } from './prompts';
+import { clusterRow } from './rows';
+import type { ScriptPreviews } from './scriptPreviews';
+
+export interface Views {
+  readonly logs: LogChannels;
+  readonly panels: PlacementPanels;
+  readonly previews: ScriptPreviews;
+  readonly notifier: Notifier;
+}
+
+/** One call of a command, with the cluster and log that it was called on, if any. */
+export interface Request {
+  readonly catalog: Catalog;
+  readonly views: Views;
+  readonly entry: Entry | undefined;
+  readonly selection: LogSelection;
+}
+
+/** A cluster that a profile defines. Undefined if the user backs out. */
+export async function definedEntry({ catalog, entry }: Request, placeHolder: string): Promise<Entry | undefined> {
+  if (entry) return entry;
+  const defined = catalog.entries.filter(({ file }) => file !== undefined);
+  if (defined.length > 0) return chooseEntry(defined, placeHolder);
+  const [broken] = catalog.brokenProfiles;
+  if (broken) throw new MusterError([broken.finding]);
+  void offerStarterProfile();
+  return undefined;
+}
+
+/** A cluster that has been launched, a live one for preference. Undefined if the user backs out. */
+export async function launchedEntry(
+  request: Request,
+  placeHolder: string,
+  need: 'live' | 'any',
+): Promise<{ entry: Entry; cluster: Cluster; snapshot: Snapshot } | undefined> {
+  const { catalog } = request;
+  const live = catalog.entries.filter(({ isLive }) => isLive);
+  const entry =
+    request.entry ??
+    (catalog.entries.length > 0
+      ? await chooseEntry(live.length > 0 ? live : catalog.entries, placeHolder)
+      : await definedEntry(request, placeHolder));
+  if (!entry) return undefined;
+  if (!entry.isLive) await lookFor(catalog, entry);
+  const { cluster, snapshot } = entry;
+  if (cluster && snapshot && (entry.isLive || need === 'any')) return { entry, cluster, snapshot };
+  throw failure('cluster-not-running', `${entry.name} is not running.`, 'Launch it first.');
+}
+
+export async function lookFor(catalog: Catalog, entry: Entry): Promise<void> {
+  await vscode.window.withProgress(
+    { location: vscode.ProgressLocation.Window, title: `Looking for ${entry.name}` },
+    () => catalog.forUser(entry.host, () => entry.look()),
+  );
+  entry.watch();
+}
+
+async function chooseEntry(entries: readonly Entry[], placeHolder: string): Promise<Entry | undefined> {
+  return (
+    await choose(
+      entries.map((entry) => ({ label: entry.name, description: clusterRow(entry).description, entry })),
+      placeHolder,
+    )
+  )?.entry;
+}

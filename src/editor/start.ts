@@ -1,0 +1,37 @@
+import * as vscode from 'vscode';
+import { Catalog } from './catalog';
+import { registerCommands } from './commands';
+import { LogChannels } from './logChannels';
+import { Notifier } from './notifier';
+import { PlacementPanels } from './placementPanels';
+import { ScriptPreviews } from './scriptPreviews';
+import { createStatusBar } from './statusBar';
+import { createTree } from './tree';
+
+export async function startEditor(context: vscode.ExtensionContext): Promise<void> {
+  const catalog = new Catalog(context.workspaceState);
+  const views = {
+    logs: new LogChannels(),
+    panels: new PlacementPanels(context.extensionUri, catalog),
+    previews: new ScriptPreviews(),
+    notifier: new Notifier(catalog),
+  };
+  context.subscriptions.push(
+    catalog,
+    ...Object.values(views),
+    createTree(catalog),
+    createStatusBar(catalog),
+    ...registerCommands(catalog, views),
+  );
+
+  const showOnStartup = async (): Promise<void> => {
+    await catalog.reload();
+    const name = vscode.workspace.getConfiguration('muster').get<string>('showOnStartup');
+    const entry = catalog.entries.find((candidate) => candidate.name === name);
+    if (!entry || !vscode.workspace.isTrusted) return;
+    views.panels.show(entry);
+    await vscode.commands.executeCommand('muster.clusters.focus');
+  };
+  context.subscriptions.push(vscode.workspace.onDidGrantWorkspaceTrust(showOnStartup));
+  await showOnStartup();
+}

@@ -1,0 +1,50 @@
+import * as vscode from 'vscode';
+import type { Catalog } from './catalog';
+import { type Row, clusterRow, findingRow } from './rows';
+
+export function createTree(catalog: Catalog): vscode.Disposable {
+  const changes = new vscode.EventEmitter<void>();
+  let rows: Row[] = [];
+  const view = vscode.window.createTreeView<Row>('muster.clusters', {
+    showCollapseAll: true,
+    treeDataProvider: {
+      onDidChangeTreeData: changes.event,
+      getChildren: (row) => [...(row ? (row.children ?? []) : rows)],
+      getTreeItem: treeItem,
+    },
+  });
+
+  const update = (): void => {
+    const latest = [
+      ...catalog.brokenProfiles.map(({ finding }, at) => findingRow(`profile ${at}`, finding)),
+      ...catalog.entries.map(clusterRow),
+    ];
+    // A redraw closes the tooltip that the user is reading.
+    if (JSON.stringify(latest) === JSON.stringify(rows)) return;
+    rows = latest;
+    changes.fire();
+  };
+  const watchIfVisible = (): void => void (view.visible && catalog.watchAll());
+  watchIfVisible();
+  return vscode.Disposable.from(view, changes, catalog.onDidChange(update), view.onDidChangeVisibility(watchIfVisible));
+}
+
+function treeItem(row: Row): vscode.TreeItem {
+  const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
+  const opens =
+    { problem: 'muster.openProfile', finding: 'muster.showPlacement' }[row.kind as string] ??
+    (row.selection?.worker && 'muster.showLogs');
+  return {
+    id: row.id,
+    label: row.label,
+    description: row.description,
+    tooltip: row.tooltip,
+    iconPath: new vscode.ThemeIcon(
+      row.icon.id,
+      row.icon.color === undefined ? undefined : new vscode.ThemeColor(row.icon.color),
+    ),
+    contextValue: row.kind,
+    collapsibleState: !row.children?.length ? None : row.folded ? Collapsed : Expanded,
+    command: opens ? { command: opens, title: 'Open', arguments: [row] } : undefined,
+  };
+}
