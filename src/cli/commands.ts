@@ -97,7 +97,7 @@ function timeoutSeconds(text: string): number {
   try {
     return /^\d+$/.test(text) ? Number(text) : parseDuration(text);
   } catch (error) {
-    throw failure('usage', `--timeout: ${messageOf(error)}`, 'Leave it out to wait without limit.');
+    throw failure('usage', `--timeout: ${messageOf(error).replace('\n', ' ')}`, 'Leave it out to wait without limit.');
   }
 }
 

@@ -4,6 +4,7 @@ import { siteName } from '../model/format';
 import { openLocalTransport } from './localTransport';
 import { Relay } from './relay';
 import type { Call, SiteIdentity } from './relayProtocol';
+import { openSshTransport } from './sshTransport';
 import type { LoginOptions, Transport } from './transport';
 
 interface Link {
@@ -82,10 +83,7 @@ export class Site {
   }
 
   private async open(): Promise<Link> {
-    const transport =
-      this.host === null
-        ? openLocalTransport()
-        : await (await import('./sshTransport')).openSshTransport(this.host, this.options());
+    const transport = this.host === null ? openLocalTransport() : await openSshTransport(this.host, this.options());
     try {
       const relay = new Relay(transport, this.name);
       return { transport, relay, identity: await relay.call('hello', {}) };

@@ -81,7 +81,7 @@ export function explainLosses(group: readonly [Loss, ...Loss[]], log: readonly L
     job.state === 'cancelled' || exitStatus === null
       ? `ended with job ${job.id} (${job.explanation ?? job.state})`
       : `exited with status ${exitStatus}`;
-  const [, id = isScheduler ? 'scheduler-failed' : 'worker-failed', fix = `The log of ${name} has the whole story.`] =
+  const [, id = isScheduler ? 'scheduler-failed' : 'worker-failed', fix = `The log of ${name} has the details.`] =
     LAUNCHER_FAULTS.find(([pattern]) => pattern.test(cause ?? '')) ?? [];
   return errorFinding(
     id,

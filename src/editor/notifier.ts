@@ -35,7 +35,10 @@ export class Notifier implements vscode.Disposable {
         Details: () => this.channel.show(true),
       }),
     };
-    const chosen = await vscode.window.showErrorMessage(withoutLinks(`${message} ${fix}`), ...Object.keys(actions));
+    const chosen = await vscode.window.showErrorMessage(
+      withoutLinks(`${message.replace(/\.?$/, '.')} ${fix}`),
+      ...Object.keys(actions),
+    );
     await actions[chosen ?? '']?.();
   }
 

@@ -16,7 +16,7 @@ export function createStatusBar(catalog: Catalog): vscode.Disposable {
   const seenLive = new WeakSet<Entry>();
 
   const update = (): void => {
-    for (const entry of catalog.entries) if (entry.isLive) seenLive.add(entry);
+    for (const entry of catalog.entries) if (entry.isLive || entry.activity) seenLive.add(entry);
     const shown = catalog.entries.filter((entry) => seenLive.has(entry));
     const [entry] = MOST_URGENT_FIRST.flatMap((state) => shown.filter(({ snapshot }) => snapshot?.state === state));
     if (!entry?.snapshot) return item.hide();

@@ -37,7 +37,7 @@ export function parseProfile(text: string): ParsedProfile {
     return { line, column, key, message, fix };
   };
   const complain: Complain = (path, sentences) => {
-    const [, message = sentences, fix = ''] = /^((?:"[^"]*"|[^"])*?\.) (.*)$/s.exec(sentences) ?? [];
+    const [, message = sentences, fix = ''] = /^(.*)\n(.*)$/s.exec(sentences) ?? [];
     return at(
       offsetOf(document, path),
       path.filter((step) => typeof step === 'string').join('.') || null,
@@ -61,10 +61,10 @@ export function parseProfile(text: string): ParsedProfile {
 
   const top = isMapping(root) ? root : {};
   const strays = Object.keys(top).filter((key) => key !== 'clusters' && !key.startsWith('x-'));
-  if (strays.length > 0) return spoilt(...strays.map((key) => complain([key], `Unknown key. ${adviseOnTopKey(key)}`)));
+  if (strays.length > 0) return spoilt(...strays.map((key) => complain([key], `Unknown key.\n${adviseOnTopKey(key)}`)));
   if (!isMapping(top.clusters)) {
     return spoilt(
-      complain(['clusters'], 'No cluster is defined. Start with `clusters: { demo: { backend: local } }`.'),
+      complain(['clusters'], 'No cluster is defined.\nStart with `clusters: { demo: { backend: local } }`.'),
     );
   }
   return {
@@ -84,13 +84,13 @@ function adviseOnTopKey(key: string): string {
 function parseCluster(name: string, entry: unknown, complain: Complain): ParsedCluster {
   const inside: Complain = (path, sentences) => complain(['clusters', name, ...path], sentences);
   const faulty = (...problems: Problem[]): ParsedCluster => ({ name, spec: null, problems });
-  if (!NAME_PATTERN.test(name)) return faulty(inside([], `This name cannot be used. ${NAME_RULE}`));
+  if (!NAME_PATTERN.test(name)) return faulty(inside([], `This name cannot be used.\n${NAME_RULE}`));
 
   const checked = clusterSchema.safeParse(entry);
   if (!checked.success) {
     const problems = checked.error.issues.flatMap((issue) =>
       issue.code === 'unrecognized_keys'
-        ? issue.keys.map((key) => inside([...issue.path, key], `Unknown key. ${adviseOnKey(issue.path, key)}`))
+        ? issue.keys.map((key) => inside([...issue.path, key], `Unknown key.\n${adviseOnKey(issue.path, key)}`))
         : [inside(issue.path, issue.message)],
     );
     return faulty(...problems.sort((a, b) => a.line - b.line));

@@ -18,9 +18,9 @@ const SCHEDULER_MEMORY = 4 * 1024 ** 3;
 export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
   const { backend, network = {}, scheduler = {} } = entry;
   if (backend === undefined)
-    throw new Conflict([], 'The cluster has no backend. Add `backend: local` or `backend: slurm`.');
+    throw new Conflict([], 'The cluster has no backend.\nAdd `backend: local` or `backend: slurm`.');
   if (backend === 'local' && entry.host !== undefined) {
-    throw new Conflict(['host'], 'A local cluster runs on this machine. Remove `host`, or use `backend: slurm`.');
+    throw new Conflict(['host'], 'A local cluster runs on this machine.\nRemove `host`, or use `backend: slurm`.');
   }
   const pools = Object.entries(entry.workers ?? {});
   if (pools.length === 0) pools.push(['default', { cores: backend === 'local' ? 2 : 1 }]);
@@ -66,10 +66,10 @@ function resolvePool(cluster: ClusterEntry, name: string, pool: PoolEntry): Pool
   const conflict = (key: string, message: string): Conflict => new Conflict(['workers', name, key], message);
   const { nodes = 1, gpus = 0, memory = null, args = [] } = pool;
   if (cluster.backend === 'local' && nodes > 1)
-    throw conflict('nodes', 'This machine is one node. Use `jobs` or `processes` instead.');
+    throw conflict('nodes', 'This machine is one node.\nUse `jobs` or `processes` instead.');
   if (pool.cuda && pool.command)
-    throw conflict('cuda', '`cuda: true` is short for a command. Keep only one of the two keys.');
-  if (pool.cuda && gpus === 0) throw conflict('cuda', 'dask-cuda needs a GPU. Add `gpus` to this pool.');
+    throw conflict('cuda', '`cuda: true` is short for a command.\nKeep only one of the two keys.');
+  if (pool.cuda && gpus === 0) throw conflict('cuda', 'dask-cuda needs a GPU.\nAdd `gpus` to this pool.');
 
   const processes = pool.processes ?? (gpus || deriveProcesses(pool));
   const cores = pool.cores ?? processes * (pool.threads ?? 1);
@@ -77,7 +77,7 @@ function resolvePool(cluster: ClusterEntry, name: string, pool: PoolEntry): Pool
   if (threads === 0) {
     throw conflict(
       'processes',
-      `${processes} processes cannot share ${cores} cores. Raise \`cores\`, or set \`threads: 1\` to overcommit.`,
+      `${processes} processes cannot share ${cores} cores.\nRaise \`cores\`, or set \`threads: 1\` to overcommit.`,
     );
   }
   return {

@@ -1,6 +1,6 @@
 /**
  * The keys of a cluster in muster.yaml. Every scalar arrives as the text that was typed, so
- * `account: 007` keeps its zeros. A message is two sentences: what is wrong, then the fix.
+ * `account: 007` keeps its zeros. A message is two lines: what is wrong, then the fix.
  */
 import * as z from 'zod';
 import { messageOf } from '../model/finding';
@@ -9,8 +9,8 @@ import { nearest, suggest } from './suggest';
 import { flagValue, parseBytes, parseDuration, parseWords } from './values';
 
 const text = z
-  .string({ error: 'One value is needed here. Put it after the colon, in quotes if it holds : [ or {.' })
-  .refine((value) => !/[\0\r]/.test(value), 'The value holds a NUL or a carriage return. Remove it.');
+  .string({ error: 'One value is needed here.\nPut it after the colon, in quotes if it holds : [ or {.' })
+  .refine((value) => !/[\0\r]/.test(value), 'The value holds a NUL or a carriage return.\nRemove it.');
 
 function reading<Input, Output>(read: (input: Input) => Output): (input: Input, context: z.RefinementCtx) => Output {
   return (input, context) => {
@@ -29,7 +29,7 @@ function scalar<Output>(read: (value: string) => Output): z.ZodType<Output> {
 
 function matching(pattern: RegExp, fix: string): z.ZodType<string> {
   return scalar((value) => {
-    if (!pattern.test(value)) throw new Error(`${JSON.stringify(value)} cannot be used here. ${fix}`);
+    if (!pattern.test(value)) throw new Error(`${JSON.stringify(value)} cannot be used here.\n${fix}`);
     return value;
   });
 }
@@ -37,7 +37,7 @@ function matching(pattern: RegExp, fix: string): z.ZodType<string> {
 function choice<const Choice extends string>(...choices: Choice[]): z.ZodType<Choice> {
   return scalar((value) => {
     const chosen = choices.find((candidate) => candidate === value.toLowerCase());
-    if (chosen === undefined) throw new Error(`"${value}" is not supported. ${suggest(value, choices)}`);
+    if (chosen === undefined) throw new Error(`"${value}" is not supported.\n${suggest(value, choices)}`);
     return chosen;
   });
 }
@@ -45,7 +45,7 @@ function choice<const Choice extends string>(...choices: Choice[]): z.ZodType<Ch
 function integer(least: number, most: number): z.ZodType<number> {
   return scalar((value) => {
     if (/^\d+$/.test(value) && Number(value) >= least && Number(value) <= most) return Number(value);
-    throw new Error(`"${value}" cannot be used here. Write a whole number from ${least} to ${most}.`);
+    throw new Error(`"${value}" cannot be used here.\nWrite a whole number from ${least} to ${most}.`);
   });
 }
 
@@ -53,23 +53,23 @@ function positive(read: (value: string) => number): (value: string) => number {
   return (value) => {
     const amount = read(value);
     if (amount > 0 && amount <= Number.MAX_SAFE_INTEGER) return amount;
-    throw new Error(`"${value}" cannot be used here. Write an amount above zero.`);
+    throw new Error(`"${value}" cannot be used here.\nWrite an amount above zero.`);
   };
 }
 
 /** A list, of which a single item needs no dash. */
 function list<Item>(item: z.ZodType<Item>): z.ZodType<Item[]> {
-  const items = z.array(item, { error: 'A list is needed here. Start each item with a dash.' });
+  const items = z.array(item, { error: 'A list is needed here.\nStart each item with a dash.' });
   return z.preprocess((value) => (typeof value === 'string' ? [value] : value), items);
 }
 
 function mapping<Value>(key: RegExp, fix: string, value: z.ZodType<Value>): z.ZodType<Record<string, Value>> {
   return z.record(z.string().regex(key), value, {
-    error: (issue) => (issue.code === 'invalid_key' ? `This name cannot be used. ${fix}` : NEEDS_KEYS),
+    error: (issue) => (issue.code === 'invalid_key' ? `This name cannot be used.\n${fix}` : NEEDS_KEYS),
   });
 }
 
-const NEEDS_KEYS = 'Keys and values are needed here. Write each as `key: value` on an indented line.';
+const NEEDS_KEYS = 'Keys and values are needed here.\nWrite each as `key: value` on an indented line.';
 
 function section<Shape extends z.ZodRawShape>(
   shape: Shape,
@@ -97,7 +97,7 @@ const MUSTER_SETS = {
 const workerArgs = words.superRefine((args, context) => {
   for (const [reserved, fix] of Object.entries(MUSTER_SETS)) {
     if (flagValue(args, reserved) !== undefined)
-      context.addIssue(`Muster could not track workers with ${reserved}. ${fix}`);
+      context.addIssue(`Muster could not track workers with ${reserved}.\n${fix}`);
   }
 });
 
@@ -105,11 +105,11 @@ const directives = list(
   directive
     .refine(
       (line) => !/(^|\s)(--array\b|-a)/.test(line),
-      'Muster makes the job array itself. Use the `jobs` key instead.',
+      'Muster makes the job array itself.\nUse the `jobs` key instead.',
     )
     .refine(
       (line) => !/(^|\s)(--chdir\b|-D)/.test(line),
-      'Jobs must start in the run folder. Put a `cd` in `setup` instead.',
+      'Jobs must start in the run folder.\nPut a `cd` in `setup` instead.',
     ),
 );
 
@@ -133,7 +133,7 @@ const pool = section({
   gpus: integer(0, 128),
   processes: integer(1, 4096),
   threads: integer(1, 4096),
-  command: words.refine((command) => command.length > 0, 'The command is empty. Name one, or remove the key.'),
+  command: words.refine((command) => command.length > 0, 'The command is empty.\nName one, or remove the key.'),
   cuda: flag,
   args: workerArgs,
   resources: mapping(/^[^\s,=]+$/, 'Leave out spaces, commas and equals signs.', scalar(positive(Number))),

@@ -8,15 +8,15 @@ export function parseDuration(text: string): number {
   const clock = /^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)$/.exec(text);
   if (clock) return [86_400, 3600, 60, 1].reduce((total, unit, at) => total + unit * Number(clock[at + 1] ?? 0), 0);
   if (/^\d+(\.\d+)?$/.test(text))
-    throw new Error(`"${text}" has no unit. Write ${text}m for minutes or ${text}h for hours.`);
+    throw new Error(`"${text}" has no unit.\nWrite ${text}m for minutes or ${text}h for hours.`);
   if (/^\d+:\d\d$/.test(text)) {
     throw new Error(
-      `"${text}" is ambiguous. Write ${text}:00 for hours and minutes, or 00:${text} for minutes and seconds.`,
+      `"${text}" is ambiguous.\nWrite ${text}:00 for hours and minutes, or 00:${text} for minutes and seconds.`,
     );
   }
   const parts = [...text.toLowerCase().matchAll(DURATION_PART)];
   if (parts.length === 0 || parts.map(([part]) => part).join('').length < text.length) {
-    throw new Error(`"${text}" is not a duration. Write it like 90m, 2h, 1h30m or 02:00:00.`);
+    throw new Error(`"${text}" is not a duration.\nWrite it like 90m, 2h, 1h30m or 02:00:00.`);
   }
   return Math.ceil(
     parts.reduce((total, [, amount, unit]) => total + Number(amount) * (SECONDS[unit?.[0] ?? ''] ?? 0), 0),
@@ -25,9 +25,9 @@ export function parseDuration(text: string): number {
 
 /** As in Dask, GB and G are decimal and GiB is binary. */
 export function parseBytes(text: string): number {
-  if (/^\d+(\.\d+)?$/.test(text)) throw new Error(`"${text}" has no unit. Write ${text}GB, ${text}GiB or ${text}MB.`);
+  if (/^\d+(\.\d+)?$/.test(text)) throw new Error(`"${text}" has no unit.\nWrite ${text}GB, ${text}GiB or ${text}MB.`);
   const [, amount, prefix = '', binary] = /^(\d+(?:\.\d+)?)\s*(?:([kmgt])(i)?b?|b)$/i.exec(text) ?? [];
-  if (amount === undefined) throw new Error(`"${text}" is not a size. Write it like 500MB, 16GB or 16GiB.`);
+  if (amount === undefined) throw new Error(`"${text}" is not a size.\nWrite it like 500MB, 16GB or 16GiB.`);
   return Math.round(Number(amount) * (binary ? 1024 : 1000) ** ['', 'k', 'm', 'g', 't'].indexOf(prefix.toLowerCase()));
 }
 
@@ -40,13 +40,13 @@ export function parseWords(text: string): string[] {
   } catch {
     throw new Error(
       isJson
-        ? 'A string that starts with [ must be valid JSON. Write it like ["--name", "a b"], with double quotes.'
-        : 'A quote is not closed. Close it, or write the words as a YAML list.',
+        ? 'A string that starts with [ must be valid JSON.\nWrite it like ["--name", "a b"], with double quotes.'
+        : 'A quote is not closed.\nClose it, or write the words as a YAML list.',
     );
   }
   return words.map((word) => {
     if (typeof word === 'string' || typeof word === 'number') return String(word);
-    throw new Error(`${JSON.stringify(word)} is not an argument. Put only strings and numbers in the list.`);
+    throw new Error(`${JSON.stringify(word)} is not an argument.\nPut only strings and numbers in the list.`);
   });
 }
 

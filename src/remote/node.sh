@@ -5,6 +5,7 @@
 : "${MUSTER_RUN:?}" "${MUSTER_JOB:?}"
 export MUSTER_RANK=0
 [[ -z $MUSTER_RANK_VARIABLE ]] || MUSTER_RANK=${!MUSTER_RANK_VARIABLE}
+muster_host=$(uname -n) # srun hands every node the first one's $HOSTNAME
 muster_arguments=("$@")
 set -- # sourced scripts, such as conda's activate, would take our arguments for theirs
 
@@ -18,7 +19,7 @@ muster_is_whole() { # SHELL_TEXT
 }
 
 trap : TERM # outlive the launcher, which gets the same signal
-muster_note start "\"host\":\"$HOSTNAME\",\"pid\":$$" || exit 1
+muster_note start "\"host\":\"$muster_host\",\"pid\":$$" || exit 1
 (
   if [[ -e $MUSTER_RUN/events/over ]]; then
     echo 'muster: the cluster has ended, so this job starts nothing'
@@ -32,7 +33,7 @@ muster_note start "\"host\":\"$HOSTNAME\",\"pid\":$$" || exit 1
     muster_command+=${muster_rest%%$'\n'*}$'\n'
     muster_rest=${muster_rest#*$'\n'}
     [[ -z $muster_rest ]] || muster_is_whole "$muster_command" || continue
-    trap 'echo "muster: setup failed on $HOSTNAME with status $? at: ${muster_command%?}" >&2' EXIT
+    trap 'echo "muster: setup failed on $muster_host with status $? at: ${muster_command%?}" >&2' EXIT
     eval "$muster_command" || exit
     trap - EXIT
     muster_command=''
@@ -41,7 +42,7 @@ muster_note start "\"host\":\"$HOSTNAME\",\"pid\":$$" || exit 1
   muster_python=${MUSTER_PYTHON:-$(command -v python || echo python3)}
   [[ $muster_python != \~/* ]] || muster_python=$HOME/${muster_python#??}
   if ! command -v "$muster_python" >/dev/null; then
-    echo "muster: there is no Python at $muster_python on $HOSTNAME" >&2
+    echo "muster: there is no Python at $muster_python on $muster_host" >&2
     exit 127
   fi
   exec "$muster_python" "$MUSTER_RUN/runtime/muster_node/__main__.py" "${muster_arguments[@]}"

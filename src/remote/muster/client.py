@@ -90,7 +90,7 @@ def _working_address(access: Access) -> str | None:
 
 def _wait_for_workers(client: Client, name: str, deadline: float | None) -> None:
     while True:
-        census = client.sync(client.scheduler.muster_census)
+        census = client.sync(client.scheduler.muster_census)  # type: ignore[union-attr]
         if census["lost"]:
             raise ClusterError(
                 f"{census['lost']} of the {census['expected']} workers of {name!r} ended or cannot be reached. "

@@ -7,7 +7,7 @@ import sys
 sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 # The profile's env may add to PYTHONPATH; then only the Dask process itself can tell.
-if sys.version_info < (3, 8) or not (  # noqa: UP036
+if sys.version_info < (3, 8) or not (
     importlib.util.find_spec("distributed") or '"PYTHONPATH"' in os.environ.get("MUSTER_ENV", "")
 ):
     sys.exit("muster: this Python has no Dask: No module named 'distributed' in " + sys.executable)

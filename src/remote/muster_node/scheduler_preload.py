@@ -111,7 +111,7 @@ def dask_setup(scheduler: Scheduler) -> None:
     contact = {
         "protocol": scheduler.address.partition("://")[0],
         "port": scheduler.port,
-        "httpPort": scheduler.http_server.port,
+        "httpPort": scheduler.service_ports["dashboard"],
         "addresses": own_addresses(),
     }
     steward.run.write(CONTACT_FILE, contact)

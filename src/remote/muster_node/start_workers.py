@@ -18,6 +18,7 @@ from muster_node.supervisor import LaunchError, Supervisor
 SCHEDULER_START_SECONDS = 900
 QUEUE_CHECK_SECONDS = 60
 LOCATE_ATTEMPTS = 3
+PRELOAD = "muster_node.worker_preload"
 
 
 def start_workers(run: RunFolder, options: Namespace) -> int:
@@ -30,6 +31,8 @@ def start_workers(run: RunFolder, options: Namespace) -> int:
         return 0
 
     command = [sys.executable, *options.command] if options.command[0] == "-m" else options.command
+    preload = preload_flag(options.command, options.worker_args)
+    env["DASK_DISTRIBUTED__WORKER__PRELOAD"] = repr([PRELOAD])
     first_place = int(env["MUSTER_RANK"]) * options.processes
     supervisor = Supervisor(run)
     # Workers that share a scratch folder delete each other's lock files.
@@ -37,13 +40,23 @@ def start_workers(run: RunFolder, options: Namespace) -> int:
         for index, gpus in enumerate(devices):
             name = worker_name(options.pool, options.slot, first_place + index)
             own = ["--name", name, "--local-directory", os.path.join(scratch, name)]
-            argv = [*command, address, *own, "--preload", "muster_node.worker_preload", *options.worker_args]
+            argv = [*command, address, *own, *preload, *options.worker_args]
             supervisor.start(name, argv, {**env, "MUSTER_GPUS": gpus, "CUDA_VISIBLE_DEVICES": gpus} if gpus else env)
         worst = 0
         for name, status in supervisor.exits(run.is_over):
             run.note(f"worker.{name}.exit", status=status)
             worst = worst or status
     return worst
+
+
+def preload_flag(command: list[str], worker_args: list[str]) -> list[str]:
+    """With --preload, Dask's error for an unknown flag no longer names it, so the variable is better.
+
+    But any --preload replaces the variable, and dask-cuda always passes one of its own.
+    """
+    is_stock = command == ["-m", "distributed.cli.dask_worker"]
+    has_own = any(arg.partition("=")[0] == "--preload" for arg in worker_args)
+    return ["--preload-nanny" if is_stock and not has_own else "--preload", PRELOAD]
 
 
 def assign_gpus(visible: str | None, gpus: int, processes: int) -> list[str]:

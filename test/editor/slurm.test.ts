@@ -1,0 +1,165 @@
+import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { PYTHON, output, start, temporaryFolder, until } from '../support/basics';
+import { NODES, ON_LAB, SSH_CONFIG, labLaptop, squeue, useLab } from '../support/lab';
+import { Workbench, closeWithSuite } from '../support/workbench';
+
+describe('in VS Code, on the lab', () => {
+  useLab();
+  const workers = {
+    cpu: { nodes: 3, cores: 4, processes: 2, memory: '4GiB' },
+    gpu: { jobs: 0, queue: 'gpu', gpus: 1, directives: ['--hold'] },
+  };
+  const laptop = labLaptop().define({ train: { ...ON_LAB, workers } });
+  const clientEnv = { env: { ...laptop.env, PYTHONPATH: join(laptop.home, '.muster', 'python') } };
+  const tunnelPort = () =>
+    JSON.parse(readFileSync(join(laptop.home, '.muster', 'connections', 'train', 'scheduler.json'), 'utf8')).port;
+  let code;
+
+  before(async () => {
+    // The user has never logged in to this site.
+    const config = join(temporaryFolder(), 'config');
+    writeFileSync(
+      config,
+      `UserKnownHostsFile ${join(laptop.home, 'known_hosts')}\nStrictHostKeyChecking ask\nBatchMode no\nInclude ${SSH_CONFIG}\n`,
+    );
+    code = await Workbench.open(laptop, { settings: { 'muster.ssh.configFile': config } });
+  });
+  closeWithSuite(() => code);
+
+  it('previews the scripts without connecting', async () => {
+    await code.run('Muster: Preview Scripts');
+    await code.sees('editor', /#SBATCH --job-name=muster-train-scheduler/);
+    await code.run('View: Close Editor');
+  });
+
+  it('launches from the palette, after asking about the host key', async () => {
+    await code.run('Muster: Launch Cluster');
+    assert.match(await code.confirm('Launch'), /Launch train on login\? cpu: 6 workers in 1 job of 3 nodes/);
+    assert.match(await code.confirm('Trust'), /not a known host.*SHA256:/);
+    await code.sees('status', /^train 6\/6$/);
+  });
+
+  it('shows three nodes in the tree and in the placement view', async () => {
+    await code.page.locator('.activitybar a.action-label[aria-label="Muster"]').click();
+    const rows = await code.sees('tree', /^train ?ready 6\/6/);
+    assert.deepEqual(
+      rows.flatMap((row) => /^cpu-0-\d ?(node\d)/.exec(row)?.[1] ?? []).sort(),
+      NODES.flatMap((node) => [node, node]),
+    );
+    await code.run('Muster: Show Placement');
+    await code.webview.locator('.worker[data-state=idle]').nth(5).waitFor();
+    assert.deepEqual(await code.webview.locator('.node-name').allTextContents(), NODES);
+  });
+
+  it('lets any local Python connect, and shows which nodes are busy with its work', async () => {
+    const program = `import muster, sys, time
+from distributed import Event
+client = muster.connect("train")
+client.gather(client.map(lambda n: time.sleep(0.02), range(120)))
+def hold(n):
+    while not Event("done").is_set(): sum(range(300_000)); time.sleep(0.05)
+client.gather([client.submit(hold, n, workers=[w]) for n, w in enumerate(["cpu-0-0", "cpu-0-0", "cpu-0-1", "cpu-0-1", "cpu-0-2"])])`;
+    const computing = start(PYTHON, ['-c', program], clientEnv);
+    await code.webview.getByText('4 of 4 threads busy').waitFor();
+    await code.webview.getByText('1 of 4 threads busy').waitFor();
+    assert.deepEqual(await code.webview.locator('.node.busy .node-name').allTextContents(), ['node1', 'node2']);
+    await code.run('Muster: Show Worker Logs');
+    await code.sees('panel', /^\[(cpu-0-\d|scheduler)\] /);
+    await code.screenshot('placement-dark');
+    await code.setTheme('Light Modern');
+    await code.webview.locator('body.vscode-light').waitFor();
+    await code.screenshot('placement-light');
+    await output(
+      PYTHON,
+      ['-c', 'import muster, distributed; c = muster.connect("train"); distributed.Event("done").set()'],
+      clientEnv,
+    );
+    assert.equal((await computing.done).status, 0, computing.stderr);
+  });
+
+  it("reads one worker's stderr as it is written", async () => {
+    await code.webview.getByRole('button', { name: /cpu-0-5/ }).click();
+    await code.sees('panel', /^\[cpu-0-5\] .*Registered to/);
+    const say = 'lambda dask_worker: print("said by", dask_worker.name, file=sys.stderr)';
+    await output(PYTHON, ['-c', `import muster, sys; muster.connect("train").run(${say})`], clientEnv);
+    const lines = await code.sees('panel', /^\[cpu-0-5\] said by cpu-0-5$/);
+    assert.equal(lines.filter((line) => line.includes('said by')).length, 1);
+  });
+
+  it('opens a terminal where a plain Client() works', async () => {
+    await code.run('Muster: Open Cluster Terminal');
+    await code.sees('terminal', /[$#]$/);
+    await code.page.keyboard.type(
+      `clear; ${PYTHON} -c 'import distributed; print("workers:", len(distributed.Client().nthreads()))'\n`,
+    );
+    await code.sees('terminal', /^workers: 6$/);
+    await code.run('Terminal: Kill All Terminals');
+  });
+
+  it('scales, and says why the new jobs are pending', async () => {
+    await code.run('Muster: Scale Cluster');
+    await code.pick('gpu');
+    await code.answer('Number of jobs in pool gpu', '2');
+    await code.sees('status', /^train 6\/8$/);
+    await code.sees('tree', /^gpu \d+_1 ?pending: held by you/);
+    await code.webview.getByText('gpu: 2 jobs').waitFor();
+    await code.screenshot('queued-light');
+  });
+
+  it('finds the cluster again after the window closes, with its tunnel on the same port', async () => {
+    const port = tunnelPort();
+    await code.run('View: Show Explorer');
+    const reloaded = code.page.waitForEvent('load');
+    await code.run('Developer: Reload Window');
+    await reloaded;
+    await code.sees('status', /^train 6\/8$/);
+    assert.equal(
+      await until('the tunnel', () =>
+        output(
+          PYTHON,
+          ['-c', 'import muster; print(muster.connect("train", wait=False).submit(abs, -4).result())'],
+          clientEnv,
+        ),
+      ),
+      '4',
+    );
+    assert.equal(tunnelPort(), port);
+  });
+
+  it('stops the cluster, after which squeue is empty', async () => {
+    await code.run('Muster: Stop Cluster');
+    assert.match(await code.confirm('Stop'), /cancels 4 jobs/);
+    await code.openSidebar();
+    await code.sees('tree', /^train ?stopped/);
+    assert.deepEqual(await squeue(), []);
+  });
+
+  it('points at a fault in the profile, and launches nothing', async () => {
+    laptop.define('clusters:\n  train:\n    backend: slurm\n    host: login\n    waltime: 2h\n');
+    await code.run('Muster: Launch Cluster');
+    await code.sees('toast', /muster\.yaml:5:5: clusters\.train\.waltime: Unknown key\. Did you mean "walltime"\?/);
+    await code.page.getByRole('button', { name: 'Open Profile' }).click();
+    await code.sees('status', /^Ln 5, Col 5$/);
+    await code.page.locator('.squiggly-error').waitFor();
+  });
+
+  it('reports a worker that dies before it joins, with its words as plain text', async () => {
+    const markup = '<img src=x onerror=alert(1)> [click](command:muster.stop)';
+    laptop.define({
+      train: { ...ON_LAB, workers: { cpu: { jobs: 2, args: ['--preload', `raise RuntimeError("${markup}")`] } } },
+    });
+    await code.run('Muster: Launch Cluster');
+    await code.confirm('Launch');
+    await code.sees('toast', /^train: 2 workers of pool cpu on node1 exited with status 1: RuntimeError: <img/);
+    assert.equal(await code.page.locator('.notification-list-item-message a').count(), 0);
+    await code.sees('status', /^train failed$/);
+    assert.ok((await code.webview.locator('.finding-message').textContent()).includes(markup));
+    assert.equal(await code.webview.locator('img').count(), 0);
+    assert.deepEqual(await squeue(), []);
+    await code.row('cpu-1-0').click();
+    await code.sees('panel', /^\[cpu-1-0\] RuntimeError: <img/);
+    await code.screenshot('failed-light');
+  });
+});

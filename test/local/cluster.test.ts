@@ -1,0 +1,212 @@
+import assert from 'node:assert/strict';
+import { existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { PYTHON, until } from '../support/basics';
+import { Laptop } from '../support/laptop';
+
+const LOCAL = { backend: 'local', python: PYTHON };
+
+function isAlive(pid) {
+  try {
+    return process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+}
+
+describe('the local backend', () => {
+  let laptop;
+  beforeEach(() => (laptop = new Laptop()));
+  afterEach(() => laptop.run('down', 'here'));
+  const runFolder = ({ launchId }) => join(laptop.home, '.muster', 'runs', 'here', launchId);
+
+  it('keeps every worker under TLS while jobs join during a computation, and when one is killed', async () => {
+    // Without the guard, each nanny that closes its connection breaks a healthy one (OpenSSL 3.4 and later).
+    await laptop.define({ here: { ...LOCAL, workers: { cpu: { cores: 2 } } } }).up('here');
+    const program = `import muster, os, time
+client = muster.connect("here")
+print("computing", flush=True)
+while not os.path.exists("enough"):
+    assert sum(client.gather(client.map(abs, range(-20, 0), pure=False))) == 210`;
+    const computing = laptop.start('exec', 'here', '--', PYTHON, '-c', program);
+    await until('the client', () => computing.stdout.includes('computing'));
+    for (const jobs of [2, 3]) {
+      await laptop.json(0, 'scale', 'here', `cpu=${jobs}`);
+      await laptop.up('here');
+    }
+    const { workers } = await laptop.when(
+      'here',
+      'work on all six',
+      (now) => now.workers.filter(({ completed }) => completed > 0).length === 6,
+    );
+    process.kill(workers[0].pid, 'SIGKILL');
+    const healed = await laptop.when(
+      'here',
+      'the restart',
+      (now) => now.state === 'ready' && now.workers[0].restarts === 1,
+    );
+    assert.deepEqual(
+      healed.workers.slice(1).map(({ pid }) => pid),
+      workers.slice(1).map(({ pid }) => pid),
+    );
+
+    writeFileSync(join(laptop.project, 'enough'), '');
+    assert.equal((await computing.done).status, 0, computing.stderr);
+    await laptop.json(0, 'down', 'here');
+    await until('every worker to be gone', () => !healed.workers.some(({ pid }) => isAlive(pid)));
+  });
+
+  it('gives workers their setup, environment, arguments and scratch space, on loopback only', async () => {
+    const tricky = `it's "a b" \`id\` $(id) \\ é\n#SBATCH --x`;
+    writeFileSync(
+      join(laptop.project, 'greet.py'),
+      'import click\n@click.command()\n@click.option("--greeting")\ndef dask_setup(worker, greeting): worker.greeting = greeting\n',
+    );
+    const pool = {
+      env: { B: '${A}/$FROM_SETUP/$$A', TRICKY: tricky },
+      args: ['--preload', 'greet.py', '--greeting', tricky, '--nthreads', '3'],
+      resources: { SLOTS: 2 },
+      'local-directory': '$HOME/spill space',
+    };
+    const snapshot = await laptop
+      .define({
+        here: { ...LOCAL, setup: 'export FROM_SETUP=yes', env: { A: 'one', B: 'hidden' }, workers: { cpu: pool } },
+      })
+      .up('here');
+    const seen = await laptop.python(
+      'here',
+      `import os, locale
+def look(dask_worker):
+    w = dask_worker
+    return [os.environ["B"], os.environ["TRICKY"], w.greeting, w.state.nthreads, w.state.total_resources, locale.getpreferredencoding().lower(), w.local_directory]
+print(json.dumps(*muster.connect("here").run(look).values()))`,
+    );
+    assert.ok(seen.pop().startsWith(join(laptop.home, 'spill space', 'muster-')));
+    assert.deepEqual(seen, ['one/yes/$A', tricky, tricky, 3, { SLOTS: 2 }, 'utf-8']);
+    for (const address of [snapshot.scheduler.address, snapshot.workers[0].address])
+      assert.match(address, /^tls:\/\/127\.0\.0\.1:/);
+
+    await laptop.json(0, 'down', 'here');
+    assert.deepEqual(readdirSync(join(laptop.home, 'spill space')), []);
+    assert.deepEqual(readdirSync(join(laptop.home, '.muster', 'connections')), []);
+  });
+
+  it('runs without TLS when asked, and with another worker command', async () => {
+    const { scheduler } = await laptop
+      .define({ here: { ...LOCAL, network: { protocol: 'tcp' }, workers: { cpu: { command: 'dask worker' } } } })
+      .up('here');
+    assert.match(scheduler.address, /^tcp:/);
+    assert.equal(
+      await laptop.python('here', 'from distributed import Client\nprint(Client().submit(abs, -3).result())'),
+      3,
+    );
+  });
+
+  it('notices a job that was killed outright', async () => {
+    const snapshot = await laptop.define({ here: { ...LOCAL, workers: { cpu: { jobs: 2 } } } }).up('here');
+    process.kill(
+      -JSON.parse(readFileSync(join(runFolder(snapshot), 'events', 'node.1.1.0.start'), 'utf8')).pid,
+      'SIGKILL',
+    );
+    const { jobs, workers } = await laptop.when('here', 'the loss', ({ state }) => state === 'degraded');
+    assert.deepEqual([jobs[2].state, jobs[2].explanation, workers.length], ['failed', 'it was killed', 1]);
+  });
+
+  it('stops a launch whose setup hangs, and ends `logs --follow` with it', async () => {
+    await laptop
+      .define({ here: { ...LOCAL, setup: ['echo $BASHPID >>pids', 'printf unfinished', 'sleep 600'] } })
+      .json(0, 'up', 'here', '--no-wait');
+    const pids = () => readFileSync(join(laptop.project, 'pids'), 'utf8').trim().split('\n').map(Number);
+    await until('both jobs', () => pids().length === 2);
+    const following = laptop.start('logs', 'here', '--follow');
+    assert.equal((await laptop.json(0, 'down', 'here')).state, 'stopped');
+    await until('the shells to be gone', () => !pids().some(isAlive));
+    assert.match((await following.done).stdout, /^\[job local-1_0\] unfinished/m);
+  });
+
+  for (const [title, profile, id, message] of [
+    ['a missing Python', { python: '/no/such/python' }, 'python-env-broken', /no Python at \/no\/such\/python/],
+    [
+      'a missing worker command',
+      { workers: { cpu: { command: 'no-such-worker' } } },
+      'worker-command-missing',
+      /cannot run no-such-worker/,
+    ],
+    [
+      'an unset variable in local-directory',
+      { workers: { cpu: { 'local-directory': '$NO_SCRATCH/x' } } },
+      'worker-failed',
+      /\$NO_SCRATCH, which is not set/,
+    ],
+    ['a setup line that exits', { setup: ['exit 3'] }, 'python-env-broken', /status 3 at: exit 3/],
+    ['a setup that is not valid shell', { setup: ['if true; then'] }, 'python-env-broken', /setup failed/],
+  ]) {
+    it(`explains ${title}`, async () => {
+      const { state, findings } = await laptop.define({ here: { ...LOCAL, ...profile } }).json(1, 'up', 'here');
+      assert.deepEqual([state, findings[0].id], ['failed', id]);
+      assert.match(findings[0].message, message);
+    });
+  }
+
+  it('leaves alone a run record from a newer version', async () => {
+    const snapshot = await laptop.define({ here: { ...LOCAL, setup: 'false' } }).json(1, 'up', 'here');
+    const record = join(runFolder(snapshot), 'record.json');
+    writeFileSync(record, '{"format": 2}');
+    assert.equal((await laptop.json(1, 'up', 'here')).findings[0].id, 'record-too-new');
+    assert.equal(readFileSync(record, 'utf8'), '{"format": 2}');
+  });
+
+  it('tells Python when there is no such cluster', async () => {
+    await laptop.define({ here: { ...LOCAL, workers: { cpu: { jobs: 0 } } } }).up('here');
+    const { status, stderr } = await laptop.run(
+      'exec',
+      'here',
+      '--',
+      PYTHON,
+      '-c',
+      'import muster; muster.connect("there")',
+    );
+    assert.equal(status, 1);
+    assert.match(stderr, /ClusterError: Cluster 'there' is not running here/);
+    assert.equal((await laptop.run('exec', 'here', '--', 'no-such-program')).status, 127);
+  });
+});
+
+describe('the command line', () => {
+  const laptop = new Laptop().define(
+    'clusters:\n  good: { backend: slurm, host: nowhere.invalid }\n  bad:\n    backend: local\n    workers:\n      cpu: { memory: 16 }\n',
+  );
+
+  it('gives file, line, key and a suggestion for a bad profile, and touches nothing', async () => {
+    const { status, stderr } = await laptop.run('up', 'bad');
+    assert.equal(status, 2);
+    assert.match(stderr, /muster\.yaml:6:14: clusters\.bad\.workers\.cpu\.memory: "16" has no unit\.\n {2}Write 16GB/);
+    assert.ok(!existsSync(join(laptop.home, '.muster')));
+  });
+
+  it('prints scripts without connecting', async () => {
+    const { scripts } = await laptop.json(0, 'script', 'good');
+    assert.deepEqual(
+      scripts.map(({ role, pool, processes }) => [role, pool, processes]),
+      [
+        ['scheduler', null, null],
+        ['workers', 'default', 1],
+      ],
+    );
+  });
+
+  for (const args of [
+    ['launch'],
+    ['up'],
+    ['up', 'goood'],
+    ['up', 'good', '--timeout', 'soon'],
+    ['scale', 'good', 'cpu'],
+    ['status', 'good', '--file', 'missing.yaml'],
+    ['status', '../x', '--host', 'h'],
+    ['logs', 'good', '--folow'],
+  ]) {
+    it(`exits 2 with one JSON object for: ${args.join(' ')}`, async () => {
+      assert.equal((await laptop.json(2, ...args)).findings[0].severity, 'error');
+    });
+  }
+});

@@ -1,0 +1,110 @@
+import assert from 'node:assert/strict';
+import { ON_LAB, asRoot, clearQueue, labLaptop, squeue, useLab } from '../support/lab';
+import { PYTHON } from '../support/basics';
+
+describe('a launch that cannot work says why and leaves no job', () => {
+  useLab();
+  afterEach(clearQueue);
+
+  const cases = {
+    'an unknown queue for the scheduler': [{ queue: 'nope' }, 'submit-rejected', /invalid partition specified: nope/],
+    'too much memory for the second pool': [
+      { workers: { a: {}, b: { memory: '500GB' } } },
+      'submit-rejected',
+      /pool b: .*Memory specification can not be satisfied/,
+    ],
+    "a walltime above the queue's limit": [{ walltime: '99h' }, 'request-unsatisfiable', /PartitionTimeLimit/],
+    "a scheduler walltime above the queue's limit": [
+      { scheduler: { walltime: '99h' } },
+      'request-unsatisfiable',
+      /The scheduler can never start/,
+    ],
+    'a typo in setup': [
+      { setup: ['source envs/dsak/bin/activate && true'] },
+      'python-env-broken',
+      /envs\/dsak\/bin\/activate: No such file/,
+    ],
+    'a Python without Dask': [
+      { workers: { cpu: { python: '/usr/bin/python3' } } },
+      'python-env-broken',
+      /No module named 'distributed'/,
+    ],
+    'more workers than fit at once, all with an unknown flag': [
+      { workers: { cpu: { jobs: 8, cores: 8, processes: 1, args: '--nprocs 2' } } },
+      'worker-failed',
+      /status 2: .*No such option.*--nprocs/,
+    ],
+    'an interface that the nodes lack': [
+      { network: { interface: 'ib1' }, workers: { cpu: { nodes: 2 } } },
+      'worker-failed',
+      /2 workers .*'ib1' is not a valid network interface/,
+    ],
+    'workers on ib0 and the scheduler on the login node': [
+      { network: { interface: 'ib0' }, scheduler: { placement: 'login' } },
+      'worker-unreachable',
+      /10\.231\.2\./,
+    ],
+  };
+  Object.entries(cases).forEach(([title, [profile, id, words]], at) => {
+    it(title, async () => {
+      const name = `broken${at}`;
+      const laptop = labLaptop().define({ [name]: { ...ON_LAB, ...profile } });
+      const { state, findings } = await laptop.json(1, 'up', name, '--timeout', '90s');
+      assert.deepEqual([state, findings.map((finding) => finding.id)], ['failed', [id]], JSON.stringify(findings));
+      assert.match([findings[0].message, ...findings[0].evidence].join('\n'), words);
+      assert.deepEqual(await squeue(), []);
+      assert.deepEqual((await laptop.json(0, 'status', name)).findings, findings, 'the cause is kept');
+    });
+  });
+
+  it('stays up, degraded, when setup fails on only one node of a job', async () => {
+    const setup = [...ON_LAB.setup, 'if [[ $(uname -n) == node2 ]]; then', 'ls /no/such/scratch', 'fi'];
+    const laptop = labLaptop().define({ partial: { ...ON_LAB, workers: { cpu: { nodes: 3, setup } } } });
+    const { state, workers, absentWorkers, findings } = await laptop.json(1, 'up', 'partial');
+    assert.deepEqual([state, workers.map(({ host }) => host)], ['degraded', ['node1', 'node3']]);
+    assert.deepEqual(
+      absentWorkers.map(({ name, host, reason }) => [name, host, reason]),
+      [['cpu-0-1', 'node2', 'exit status 2']],
+    );
+    assert.equal(findings[0].id, 'python-env-broken');
+    assert.match(
+      (await laptop.run('logs', 'partial', '--worker', 'cpu-0-1')).stdout,
+      /^\[job \d+_0\] ls: cannot access/m,
+    );
+    const { stderr } = await laptop.run(
+      'exec',
+      'partial',
+      '--',
+      PYTHON,
+      '-c',
+      'import muster; muster.connect("partial")',
+    );
+    assert.match(stderr, /ClusterError: 1 of the 3 workers/);
+  });
+
+  it('shows a job that was cancelled behind its back, and scaling replaces it', async () => {
+    const laptop = labLaptop().define({ poked: { ...ON_LAB, workers: { cpu: { jobs: 2 } } } });
+    const { jobs } = await laptop.up('poked');
+    await asRoot('login', 'scancel', jobs[2].id);
+    const degraded = await laptop.when('poked', 'the cancellation', ({ jobs }) => jobs[2].state === 'cancelled');
+    assert.deepEqual([degraded.state, degraded.jobs[2].explanation], ['degraded', 'cancelled outside Muster']);
+    await laptop.json(0, 'scale', 'poked', 'cpu=2');
+    assert.deepEqual((await laptop.up('poked')).findings, []);
+
+    const refused = await laptop.json(1, 'scale', 'poked', 'cpu=5000');
+    assert.match(refused.findings[0].message, /Invalid job array specification/);
+    const { state, expectedWorkers } = await laptop.json(0, 'status', 'poked');
+    assert.deepEqual([state, expectedWorkers], ['ready', 2]);
+  });
+
+  it('names the walltime when Slurm ends a job for it', async () => {
+    const laptop = labLaptop().define({ expired: ON_LAB });
+    const { jobs } = await laptop.up('expired');
+    await asRoot('login', 'scontrol', 'update', `JobId=${jobs[1].id}`, 'EndTime=now+1');
+    const ended = await laptop.when('expired', 'the end', ({ state }) => state === 'failed');
+    assert.deepEqual(
+      [ended.findings[0].id, ended.jobs[1].state, ended.jobs[1].reason],
+      ['walltime-exceeded', 'failed', 'TIMEOUT'],
+    );
+  });
+});

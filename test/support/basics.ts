@@ -1,0 +1,50 @@
+import { spawn } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { daskEnvironment } from '../../scripts/toolchain';
+
+export const ROOT = resolve(__dirname, '..', '..');
+export const PYTHON = join(daskEnvironment(), 'bin', 'python');
+
+const scratch = mkdtempSync(join(tmpdir(), 'muster-test-'));
+process.on('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
+
+export function temporaryFolder() {
+  return mkdtempSync(join(scratch, 'x'));
+}
+
+/** Polls until `probe` gives something truthy. If it never does, its last assertion is the error. */
+export async function until(what, probe, timeout = 60_000) {
+  let cause;
+  for (const deadline = Date.now() + timeout; Date.now() < deadline; await sleep(150)) {
+    try {
+      const value = await probe();
+      if (value) return value;
+    } catch (error) {
+      cause = error;
+    }
+  }
+  throw new Error(`Timed out waiting for ${what}${cause ? `: ${cause.message}` : ''}`);
+}
+
+/** Starts a program. Awaiting `done` gives its status and output, which can also be read while it runs. */
+export function start(command, args, { input = '', ...options } = {}) {
+  const child = spawn(command, args, options);
+  const running = { child, stdout: '', stderr: '', status: undefined, done: undefined };
+  child.stdout.setEncoding('utf8').on('data', (text) => (running.stdout += text));
+  child.stderr.setEncoding('utf8').on('data', (text) => (running.stderr += text));
+  child.stdin.on('error', () => undefined).end(input);
+  running.done = new Promise((done, fail) => {
+    child.on('error', fail).on('close', (status) => done(Object.assign(running, { status })));
+  });
+  return running;
+}
+
+/** Runs a program that must succeed, and gives its trimmed stdout. */
+export async function output(command, args, options = {}) {
+  const { status, stdout, stderr } = await start(command, args, options).done;
+  if (status !== 0) throw new Error(`${command} ${args.join(' ')} exited with ${status}:\n${stdout}${stderr}`);
+  return stdout.trim();
+}

@@ -1,0 +1,92 @@
+import { execFileSync } from 'node:child_process';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { daskEnvironment } from '../../scripts/toolchain';
+import { ROOT, output, start, until } from './basics';
+import { Laptop } from './laptop';
+
+const SCRIPT = join(ROOT, 'test', 'lab', 'lab.sh');
+export const LAB = join(tmpdir(), 'muster-lab');
+export const SSH_CONFIG = join(LAB, 'ssh_config');
+export const LAB_HOME = join(LAB, 'home', 'alice');
+export const LAB_PYTHON = '/run/python/bin/python';
+export const NODES = ['node1', 'node2', 'node3'];
+
+/** What every profile on the lab starts from. */
+export const ON_LAB = {
+  backend: 'slurm',
+  host: 'login',
+  setup: ['export PATH=/run/python/bin:$PATH'],
+  walltime: '20m',
+};
+
+const env = { ...process.env, LAB_DIR: LAB, LAB_PYTHON: daskEnvironment() };
+let isUp = false;
+
+/** Call inside `describe`. The lab starts once for the whole run, and each suite leaves its queue empty. */
+export function useLab() {
+  before(() => {
+    if (isUp) return;
+    execFileSync(SCRIPT, ['up'], { env, stdio: 'pipe' });
+    isUp = true;
+    process.on('exit', () => execFileSync(SCRIPT, ['down'], { env }));
+    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+  });
+  after(clearQueue);
+}
+
+export function labLaptop() {
+  return new Laptop(['--ssh-config', SSH_CONFIG]);
+}
+
+export function asRoot(host, ...command) {
+  return output(SCRIPT, ['exec', host, ...command], { env });
+}
+
+/** Runs a shell command as a user of the site, and gives its status and output. */
+export function asUser(user, host, command) {
+  return start(
+    SCRIPT,
+    [
+      'exec',
+      host,
+      'setpriv',
+      '--reuid',
+      user,
+      '--regid',
+      user,
+      '--clear-groups',
+      'env',
+      '-C',
+      `/home/${user}`,
+      `HOME=/home/${user}`,
+      `USER=${user}`,
+      'bash',
+      '-c',
+      command,
+    ],
+    { env },
+  ).done;
+}
+
+/** The live jobs, as Slurm itself lists them. */
+export async function squeue() {
+  const lines = (await asRoot('login', 'squeue', '--noheader', '--array', '--format=%i %T %r'))
+    .split('\n')
+    .filter(Boolean);
+  return lines.map((line) => line.split(' ')).map(([id, state, reason]) => ({ id, state, reason }));
+}
+
+export function emptyQueue() {
+  return until('an empty queue', async () => (await squeue()).length === 0);
+}
+
+export async function clearQueue() {
+  await asRoot('login', 'scancel', '--user=alice');
+  await emptyQueue();
+}
+
+/** A launch's run folder, as seen from outside the lab. */
+export function runFolder({ name, launchId }) {
+  return join(LAB_HOME, '.muster', 'runs', name, launchId);
+}

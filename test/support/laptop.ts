@@ -1,0 +1,58 @@
+import assert from 'node:assert/strict';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { stringify } from 'yaml';
+import { PYTHON, ROOT, start, temporaryFolder, until } from './basics';
+
+/** A user's machine: an empty home, a project folder, and the built CLI. */
+export class Laptop {
+  home = temporaryFolder();
+  project = join(temporaryFolder(), 'my project');
+  env = { PATH: process.env.PATH, HOME: this.home };
+  cli = [process.execPath, join(ROOT, 'dist', 'cli.js')];
+
+  constructor(public flags = []) {
+    mkdirSync(this.project);
+  }
+
+  define(clusters) {
+    writeFileSync(join(this.project, 'muster.yaml'), typeof clusters === 'string' ? clusters : stringify({ clusters }));
+    return this;
+  }
+
+  start(...args) {
+    const [program, ...rest] = this.cli;
+    return start(program, [...rest, ...this.flags, ...args], { cwd: this.project, env: this.env });
+  }
+
+  run(...args) {
+    return this.start(...args).done;
+  }
+
+  /** Runs a command with --json, checks its exit status, and gives the object. */
+  async json(expectedStatus, ...args) {
+    const { status, stdout, stderr } = await this.run('--json', ...args);
+    assert.equal(status, expectedStatus, `muster ${args.join(' ')}\n${stdout}\n${stderr}`);
+    return JSON.parse(stdout);
+  }
+
+  up(name) {
+    return this.json(0, 'up', name, '--timeout', '90s');
+  }
+
+  /** Waits until the cluster's snapshot satisfies `condition`, and gives that snapshot. */
+  when(name, what, condition) {
+    return until(what, async () => {
+      const snapshot = await this.json(0, 'status', name);
+      assert.ok(condition(snapshot), JSON.stringify(snapshot));
+      return snapshot;
+    });
+  }
+
+  /** Runs Python through `muster exec`, and gives the JSON that it prints. */
+  async python(name, code) {
+    const { status, stdout, stderr } = await this.run('exec', name, '--', PYTHON, '-c', `import json, muster\n${code}`);
+    assert.equal(status, 0, stderr);
+    return JSON.parse(stdout);
+  }
+}

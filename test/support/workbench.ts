@@ -1,0 +1,140 @@
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { chromium } from 'playwright-core';
+import { startCodeServer } from '../../scripts/codeServer';
+import { which } from '../../scripts/toolchain';
+import { ROOT, temporaryFolder, until } from './basics';
+
+const BROWSER_FLAGS = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+  '--no-proxy-server',
+  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+];
+
+const tidy = (text) => text.replace(/\s+/g, ' ').trim();
+
+/** Real VS Code with the packaged extension, driven as a person would, on a Laptop's project and home. */
+export class Workbench {
+  static async open(laptop, { settings = {}, askForTrust = false } = {}) {
+    const server = await startCodeServer({
+      folder: temporaryFolder(),
+      vsix: join(ROOT, 'muster.vsix'),
+      settings: {
+        'workbench.colorTheme': 'Dark Modern',
+        'workbench.reduceMotion': 'on',
+        'terminal.integrated.gpuAcceleration': 'off',
+        ...settings,
+      },
+      env: { ...laptop.env, SSH_AUTH_SOCK: undefined },
+      askForTrust,
+    });
+    const browser = await chromium.launch({
+      executablePath: which('chromium', 'chromium-browser', 'google-chrome'),
+      args: BROWSER_FLAGS,
+    });
+    const page = await browser.newPage({ viewport: { width: 1400, height: 860 } });
+    page.setDefaultTimeout(45_000);
+    await page.request.post(`${server.origin}/login`, { form: { password: server.password }, maxRedirects: 0 });
+    await page.goto(`${server.origin}/?${new URLSearchParams({ folder: laptop.project })}`);
+    await page.locator('.monaco-workbench .part.statusbar').waitFor();
+    return new Workbench(page, async () => {
+      await browser.close();
+      server.stop();
+    });
+  }
+
+  constructor(
+    public page,
+    public close,
+  ) {}
+
+  get input() {
+    return this.page.locator('.quick-input-widget .quick-input-box input');
+  }
+
+  /** The placement view that is on show. */
+  get webview() {
+    return this.page.frameLocator('iframe.webview.ready:visible').frameLocator('#active-frame');
+  }
+
+  async run(title) {
+    await until(`the command ${title}`, async () => {
+      await this.page.keyboard.press('Escape'); // an open palette never gains commands that register late
+      await this.page.locator('.command-center-center').first().click();
+      await this.input.fill(`>${title}`, { timeout: 3000 });
+      await this.pick(title, 3000);
+      return true;
+    });
+  }
+
+  pick(label, timeout = undefined) {
+    return this.page
+      .locator('.quick-input-list .label-name')
+      .getByText(label, { exact: true })
+      .first()
+      .click({ timeout });
+  }
+
+  async answer(prompt, text) {
+    await this.page.locator('.quick-input-message', { hasText: prompt }).waitFor();
+    await this.input.fill(text);
+    await this.input.press('Enter');
+  }
+
+  /** Presses a modal dialog's button, and gives what the dialog said. */
+  async confirm(button) {
+    const target = this.page.locator('.monaco-dialog-box').getByRole('button', { name: button });
+    await target.waitFor();
+    const text = await this.page.locator('.monaco-dialog-box').innerText();
+    await target.click();
+    return tidy(text);
+  }
+
+  openSidebar() {
+    return this.run('Muster: Focus on Clusters View');
+  }
+
+  row(label) {
+    return this.page.locator('.part.sidebar .monaco-list-row', { has: this.page.getByText(label, { exact: true }) });
+  }
+
+  async setTheme(name) {
+    await this.run('Preferences: Color Theme');
+    await this.input.fill(name);
+    await this.pick(name);
+  }
+
+  /** Waits until one of the named part's items matches, and gives them all. */
+  sees(part, pattern) {
+    const selectors = {
+      status: '.statusbar-item',
+      tree: '.part.sidebar .monaco-list-row',
+      toast: '.notification-list-item-message',
+      panel: '.part.panel .view-line',
+      editor: '.part.editor .view-line',
+      terminal: '.xterm-rows > div',
+    };
+    return until(`${pattern} in the ${part}`, async () => {
+      const texts = (await this.page.locator(selectors[part]).allTextContents()).map(tidy);
+      if (!texts.some((text) => pattern.test(text))) throw new Error(`saw ${JSON.stringify(texts)}`);
+      return texts;
+    });
+  }
+
+  screenshot(name) {
+    mkdirSync(join(ROOT, 'test-results'), { recursive: true });
+    return this.page.screenshot({ path: join(ROOT, 'test-results', `${name.replace(/\W+/g, '-')}.png`) });
+  }
+}
+
+/** Call inside `describe`, with a function that gives the open workbench. */
+export function closeWithSuite(workbench) {
+  afterEach(async function () {
+    if (this.currentTest.state === 'failed') await workbench()?.screenshot(`failed ${this.currentTest.title}`);
+  });
+  after(() => workbench()?.close());
+}

@@ -1,0 +1,38 @@
+import assert from 'node:assert/strict';
+import { readFileSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import manifest from '../../package.json';
+import { ROOT } from '../support/basics';
+
+describe('the manifest', () => {
+  const read = (folder) =>
+    readdirSync(join(ROOT, folder))
+      .map((file) => readFileSync(join(ROOT, folder, file), 'utf8'))
+      .join('\n');
+  const found = (text, pattern) => [...new Set(text.match(pattern))].sort();
+  const { commands, configuration, ...rest } = manifest.contributes;
+  const declared = commands.map(({ command }) => command).sort();
+
+  it('declares exactly the commands that are registered', () => {
+    assert.deepEqual(
+      found(readFileSync(join(ROOT, 'src/editor/commands.ts'), 'utf8'), /(?<=')muster\.\w+(?=':)/g),
+      declared,
+    );
+  });
+
+  it('uses only declared commands in menus and links', () => {
+    assert.deepEqual(
+      found(JSON.stringify(rest), /(?<="command":"|command:)muster\.\w+/g).filter((id) => !declared.includes(id)),
+      [],
+    );
+  });
+
+  it('declares exactly the settings that are read', () => {
+    assert.deepEqual(
+      found(read('src/editor'), /(?<=getConfiguration\('muster'\)\s*\.get<\w+>\(')[\w.]+/g).map(
+        (key) => `muster.${key}`,
+      ),
+      Object.keys(configuration.properties).sort(),
+    );
+  });
+});

@@ -1,0 +1,105 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import fc from 'fast-check';
+import { previewScripts } from '../../src/backends/site/scripts';
+import { quoteAll } from '../../src/backends/site/shell';
+import { specOf } from '../support/specs';
+
+const scriptsOf = (cluster) =>
+  previewScripts(specOf({ backend: 'slurm', ...cluster }), '/project').map(({ text }) => text);
+const directivesOf = (text) => text.match(/(?<=^#SBATCH ).*/gm) ?? [];
+
+describe('job scripts', () => {
+  it('renders a multi-node GPU pool', () => {
+    const workers = { gpu: { jobs: 2, nodes: 3, cores: 8, memory: '64GB', gpus: 2, args: `--lifetime '1 hour'` } };
+    const [, script] = scriptsOf({
+      host: 'hpc',
+      queue: 'gpu',
+      account: 'proj01',
+      walltime: '26h',
+      setup: ['module load cuda'],
+      env: { A: '$B' },
+      workers,
+    });
+    assert.equal(
+      script,
+      `#!/bin/bash
+#SBATCH --job-name=muster-c-gpu
+#SBATCH --array=0-1
+#SBATCH --partition=gpu
+#SBATCH --account=proj01
+#SBATCH --time=1-02:00:00
+#SBATCH --nodes=3
+#SBATCH --ntasks-per-node=1
+#SBATCH --cpus-per-task=8
+#SBATCH --mem=60G
+#SBATCH --gres=gpu:2
+#SBATCH --dependency=after:SCHEDULER_JOB_ID
+#SBATCH --output=logs/job@1.%a.log
+#SBATCH --no-requeue
+
+index=$SLURM_ARRAY_TASK_ID
+export MUSTER_RUN="$HOME"/.muster/runs/c/LAUNCH_ID
+export MUSTER_JOB="1.$index"
+export MUSTER_RANK_VARIABLE=SLURM_PROCID
+export MUSTER_LIST_JOBS='squeue --noheader --all --user="$(id -un)" --format=%F'
+export MUSTER_SETUP='module load cuda'
+export MUSTER_ENV='{"A":"$B"}'
+
+exec srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --cpus-per-task="\${SLURM_CPUS_PER_TASK:-1}" --export=ALL --kill-on-bad-exit=0 --wait=0 \\
+  bash -l "$MUSTER_RUN/runtime/node.sh" --protocol tls \\
+  workers --pool=gpu --slot="$((0 + index))" --processes=2 --gpus=2 \\
+  --command=-m --command=distributed.cli.dask_worker \\
+  -- --nthreads 1 --memory-limit 32000000000 --resources GPU=1 --death-timeout 60 --dashboard-address 127.0.0.1:0 --lifetime '1 hour'
+`,
+    );
+  });
+
+  it('skips whole options, by either spelling', () => {
+    const [, script] = scriptsOf({
+      queue: 'q',
+      workers: { p: { memory: '1GB', 'skip-directives': ['-p', '--mem', '--node'], directives: ['--mem-bind=local'] } },
+    });
+    const options = directivesOf(script).map((directive) => directive.split('=')[0]);
+    assert.deepEqual(
+      ['--partition', '--mem', '--cpus-per-task', '--nodes', '--mem-bind'].filter((option) => options.includes(option)),
+      ['--cpus-per-task', '--nodes', '--mem-bind'],
+    );
+  });
+
+  it('lets a directive replace the generated one that Slurm would not take beside it', () => {
+    const [, script] = scriptsOf({
+      workers: { p: { memory: '1GB', gpus: 1, directives: ['--mem-per-cpu=1G', '#SBATCH --gres=gpu:a100:1'] } },
+    });
+    assert.deepEqual(
+      directivesOf(script).filter((directive) => /mem|gres/.test(directive)),
+      ['--mem-per-cpu=1G', '--gres=gpu:a100:1'],
+    );
+  });
+
+  it('lets args replace generated flags', () => {
+    const [, script] = scriptsOf({ workers: { p: { args: '--death-timeout=5' } } });
+    assert.deepEqual(script.match(/--death-timeout\S*/g), ['--death-timeout=5']);
+  });
+
+  it('gives a scheduler on the login node no directives, and its workers no dependency', () => {
+    const [scheduler, workers] = scriptsOf({ scheduler: { placement: 'login' } });
+    assert.deepEqual(directivesOf(scheduler), []);
+    assert.doesNotMatch(workers, /dependency/);
+  });
+
+  it('quotes any words so that bash gives them back', () => {
+    const word = fc.string({ unit: fc.constantFrom(...`ab '"\\$\`\n\t*?~#!;&|<>(){}[]=%é-`) });
+    fc.assert(
+      fc.property(fc.array(word, { minLength: 1 }), (words) => {
+        assert.deepEqual(
+          execFileSync('bash', ['-c', `printf '%s\\0' ${quoteAll(words)}`], { encoding: 'utf8' })
+            .split('\0')
+            .slice(0, -1),
+          words,
+        );
+      }),
+      { seed: 1, numRuns: 100 },
+    );
+  });
+});

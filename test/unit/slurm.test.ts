@@ -1,0 +1,72 @@
+import assert from 'node:assert/strict';
+import { expandHostlist } from '../../src/backends/batch/hostlist';
+import { slurm } from '../../src/backends/batch/slurm';
+import { oldestUsefulListing } from '../../src/backends/site/jobs';
+
+describe('Slurm', () => {
+  const row = (line) =>
+    slurm
+      .parseListing(`${line}|/run/1.sh|\n`)
+      .map(({ id, state, reason, fault, exitStatus }) => [id, state, reason, fault, exitStatus]);
+
+  it('keeps why a job waits or ended', () => {
+    assert.deepEqual(row('1|1|PENDING|0||PartitionTimeLimit'), [
+      ['1', 'pending', 'PartitionTimeLimit', 'request-unsatisfiable', null],
+    ]);
+    assert.deepEqual(row('1|1|PENDING|0||QOSMaxJobsPerUserLimit'), [
+      ['1', 'pending', 'QOSMaxJobsPerUserLimit', null, null],
+    ]);
+    assert.deepEqual(row('2_0|2|FAILED|768|node1|NonZeroExitCode'), [['2_0', 'failed', 'NonZeroExitCode', null, 3]]);
+    assert.deepEqual(row('3|3|FAILED|4021|node1|JobLaunchFailure'), [['3', 'failed', 'JobLaunchFailure', null, null]]);
+    assert.deepEqual(row('4|4|OUT_OF_MEMORY|253|node1|OutOfMemory'), [
+      ['4', 'failed', 'OUT_OF_MEMORY', 'out-of-memory', null],
+    ]);
+    assert.deepEqual(row('5|5|CANCELLED|0||PartitionConfig'), [['5', 'cancelled', null, null, null]]);
+    assert.deepEqual(row('6|6|NEW_IN_2030|0||None'), [['6', 'unknown', 'NEW_IN_2030', null, null]]);
+  });
+
+  it('unfolds array tasks, passes over noise, and keeps a separator in a path', () => {
+    assert.deepEqual(
+      row('7_[1-2,5%2]|7|CANCELLED|0||None').map(([id]) => id),
+      ['7_1', '7_2', '7_5'],
+    );
+    assert.deepEqual(
+      slurm.parseListing('CLUSTER: a\n8|8|RUNNING|0|n1|None|/a|b/0.sh|').map(({ script }) => script),
+      ['/a|b/0.sh'],
+    );
+  });
+
+  it('finds the id after a site banner', () =>
+    assert.equal(slurm.parseSubmissionId('Quota: 93\n1234;cluster2\n'), '1234'));
+
+  it('expands host lists', () => {
+    assert.deepEqual(expandHostlist('n[08-10,7],gpu1,r[1-2]c[1-2]'), [
+      'n08',
+      'n09',
+      'n10',
+      'n7',
+      'gpu1',
+      'r1c1',
+      'r1c2',
+      'r2c1',
+      'r2c2',
+    ]);
+    assert.deepEqual(expandHostlist(''), []);
+  });
+
+  it("reads a queue's walltime limit", () => {
+    const limit = (queue, directives = []) =>
+      slurm.parseWalltimeLimit('cpu*|2-00:00:00\ndebug|30:00\nlong|infinite\n', { queue, directives });
+    assert.deepEqual(
+      [limit(null), limit('debug'), limit('long'), limit('cpu,debug'), limit('nope'), limit('cpu', ['-p debug'])],
+      [172_800, 1800, null, 1800, null, 1800],
+    );
+  });
+
+  it('is asked soon after a change, and once a minute at rest', () => {
+    assert.deepEqual(
+      [0, 20, 3600].map((quiet) => 10_000 - oldestUsefulListing(10_000, 10_000 - quiet)),
+      [2, 10, 60],
+    );
+  });
+});

@@ -1,0 +1,43 @@
+import assert from 'node:assert/strict';
+import { checkHostKey, findKnownKeys } from '../../src/connection/knownHosts';
+import { readSshSettings, splitDestination } from '../../src/connection/sshConfig';
+
+describe('SSH settings', () => {
+  it('splits destinations', () => {
+    assert.deepEqual(splitDestination('me@uni.example@hpc:2222'), {
+      user: 'me@uni.example',
+      host: 'hpc',
+      port: '2222',
+    });
+    assert.deepEqual(splitDestination('[::1]:22'), { user: undefined, host: '::1', port: '22' });
+  });
+
+  it('expands tokens, and keeps paths with spaces whole', () => {
+    const target = readSshSettings(
+      'hpc',
+      'hostname h.example\nport 2222\nuser me\nidentityfile /k/%r@%h\nuserknownhostsfile /a b/one /a b/two\nidentityagent none\n',
+    );
+    assert.deepEqual(
+      [target.identityFiles, target.userKnownHosts, target.hostKeyName, target.agent],
+      [['/k/me@h.example'], ['/a b/one', '/a b/two'], '[h.example]:2222', undefined],
+    );
+  });
+
+  it('matches known_hosts patterns', () => {
+    const text = [
+      '# c',
+      '*.example,!bad.example t AAAA',
+      '[a.example]:2222 t AAAA',
+      '@cert-authority * t AAAA',
+      'aXexample t AAAA',
+    ].join('\n');
+    const lines = (name) => findKnownKeys(text, 'f', name).map(({ place }) => place);
+    assert.deepEqual([lines('A.example'), lines('bad.example'), lines('[a.example]:2222')], [['f:2'], [], ['f:3']]);
+  });
+
+  it('refuses a revoked key although it is also listed as known', async () => {
+    const key = Buffer.from('\0\0\0\x01t');
+    const known = findKnownKeys(`h t ${key.toString('base64')}\n@revoked * t ${key.toString('base64')}`, 'f', 'h');
+    await assert.rejects(checkHostKey(readSshSettings('h', ''), known, key, undefined), /revoked/);
+  });
+});
