@@ -13,10 +13,14 @@ export async function openTunnel(dial: () => Promise<Duplex>, preferredPort = 0)
   const server = createServer({ noDelay: true }, (caller) => {
     callers.add(caller);
     caller.on('close', () => callers.delete(caller)).on('error', () => undefined);
-    dial().then(
-      (remote) => pipeline(caller, remote, caller, () => remote.destroy()),
-      () => caller.destroy(),
-    );
+    // A caller that only checks the port would leave a failed handshake in the scheduler's log.
+    caller.once('readable', () => {
+      if (caller.readableLength === 0) return void caller.destroy();
+      dial().then(
+        (remote) => pipeline(caller, remote, caller, () => remote.destroy()),
+        () => caller.destroy(),
+      );
+    });
   });
   const listen = (port: number): Promise<unknown> => once(server.listen(port, '127.0.0.1'), 'listening');
   await listen(preferredPort).catch(() => listen(0));

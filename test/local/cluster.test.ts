@@ -91,6 +91,17 @@ print(json.dumps(*muster.connect("here").run(look).values()))`,
     assert.deepEqual(readdirSync(join(laptop.home, '.muster', 'connections')), []);
   });
 
+  it('leaves no warning or error in the logs of a healthy run', async () => {
+    await laptop.define({ here: { ...LOCAL, workers: { cpu: {} } } }).up('here');
+    await laptop.python('here', 'with muster.connect("here") as client: print(client.submit(abs, -1).result())');
+    const { lines } = await laptop.json(0, 'logs', 'here');
+    assert.ok(lines.length > 10);
+    assert.deepEqual(
+      lines.filter(({ text }) => / - (WARNING|ERROR) - |Traceback/.test(text)),
+      [],
+    );
+  });
+
   it('runs without TLS when asked, and with another worker command', async () => {
     const { scheduler } = await laptop
       .define({ here: { ...LOCAL, network: { protocol: 'tcp' }, workers: { cpu: { command: 'dask worker' } } } })
