@@ -46,3 +46,21 @@ export function keyedList<Data>(
     },
   };
 }
+
+/** Labelled values. */
+export function definitions(className: string): Component<readonly (readonly [label: string, value: string])[]> {
+  return keyedList(
+    element('dl', className),
+    ([label]) => label,
+    () => {
+      const [term, definition] = [element('dt', ''), element('dd', '')];
+      return {
+        root: element('div', '', term, definition),
+        update([label, value]: readonly [string, string]) {
+          setText(term, label);
+          setText(definition, value);
+        },
+      };
+    },
+  );
+}

@@ -1,98 +1,110 @@
 import { sum } from '../src/model/collections';
-import type { Finding } from '../src/model/finding';
-import { describeProgress, siteName, workerRatio } from '../src/model/format';
-import type { FromWebview, ToWebview } from '../src/model/messages';
-import { type Snapshot, hasEnded } from '../src/model/snapshot';
-import { findingCard, nodeCard, unplacedCard } from './cards';
-import { button } from './controls';
-import { type Component, element, keyedList, setText } from './dom';
-import { type NodeLoad, type Unplaced, nodesOf, unplacedOf } from './placement';
+import { type FromWebview, MOST_WORKERS_ON_CARDS, type ShowMessage, isToWebview } from '../src/model/messages';
+import { type Arrangement, arrange } from './arrange';
+import { type Stage, cards } from './cards';
+import { dropdown, textField } from './controls';
+import { details } from './details';
+import { element, setText } from './dom';
+import { heatMap } from './heatMap';
+import { summary } from './summary';
 
-const editor = acquireVsCodeApi();
+/** Survives the view being hidden. */
+interface ViewState extends Arrangement {
+  readonly selected: string | null;
+}
+
+const editor = acquireVsCodeApi<ViewState>();
 const send = (message: FromWebview): void => editor.postMessage(message);
+let state: ViewState = editor.getState() ?? { filter: '', group: 'node', sort: 'name', selected: null };
+let latest: { message: ShowMessage; at: number } | undefined;
 
-const [title, state, note] = [element('h1', ''), element('span', 'state'), element('p', 'muted note')];
-const actions = {
-  launch: button('Launch', 'primary', () => send({ type: 'launch' })),
-  logs: button('Logs', 'secondary', () => send({ type: 'logs' })),
-  scale: button('Scale', 'secondary', () => send({ type: 'scale' })),
-  stop: button('Stop', 'secondary', () => send({ type: 'stop' })),
+const stage: Stage = {
+  history: {},
+  selected: null,
+  select: (worker) => select(worker === state.selected ? null : worker),
 };
-const figures = keyedList(element('dl', 'figures'), ([label]: [string, string]) => label, figure);
-const findings = keyedList(element('div', 'findings'), ({ message }: Finding) => message, findingCard);
-const nodes = keyedList(
-  element('div', 'cards'),
-  ({ host }: NodeLoad) => host,
-  () => nodeCard((worker) => send({ type: 'workerLog', worker })),
+const [top, grid, map] = [summary(send), cards(stage), heatMap(stage)];
+const selection = details(
+  () => state.selected !== null && send({ type: 'workerLog', worker: state.selected }),
+  () => select(null),
 );
-const unplaced = keyedList(element('div', 'cards'), (jobs: Unplaced) => `${jobs.title} ${jobs.detail}`, unplacedCard);
+const nothing = element('p', 'muted optional');
+const toolbar = element(
+  'div',
+  'toolbar',
+  textField('Filter workers', state.filter, (filter) => change({ filter })),
+  dropdown('Group by', { node: 'Group by node', pool: 'Group by pool', job: 'Group by job' }, state.group, (group) =>
+    change({ group }),
+  ),
+  dropdown(
+    'Sort by',
+    { name: 'Sort by name', load: 'Busiest first', memory: 'Most memory first' },
+    state.sort,
+    (sort) => change({ sort }),
+  ),
+);
 const page = element(
   'main',
   '',
-  element('header', 'top', title, state, element('div', 'actions', ...Object.values(actions))),
-  note,
-  figures.root,
-  findings.root,
-  nodes.root,
-  unplaced.root,
+  top.root,
+  toolbar,
+  element('div', 'split', element('div', 'workers-area', nothing, grid.root, map.root), selection.root),
 );
-state.setAttribute('role', 'status');
 
-function figure(): Component<[label: string, value: string]> {
-  const [term, definition] = [element('dt', ''), element('dd', '')];
-  return {
-    root: element('div', '', term, definition),
-    update([label, value]) {
-      setText(term, label);
-      setText(definition, value);
-    },
-  };
+function change(part: Partial<ViewState>): void {
+  state = editor.setState({ ...state, ...part });
+  render();
 }
 
-function figuresOf(snapshot: Snapshot, loads: readonly NodeLoad[]): [string, string][] {
-  return [
-    ['workers ready', workerRatio(snapshot)],
-    ['nodes busy', `${loads.filter((node) => node.executing > 0).length}/${loads.length}`],
-    ['tasks running', String(sum(loads.map((node) => node.executing)))],
-    [
-      'tasks waiting',
-      snapshot.waitingTasks === null
-        ? '–'
-        : String(
-            snapshot.waitingTasks +
-              sum(snapshot.workers.map(({ assigned, executing }) => Math.max(0, assigned - executing))),
-          ),
-    ],
-    ['tasks done', String(sum(snapshot.workers.map((worker) => worker.completed)))],
-  ];
+function select(worker: string | null): void {
+  selection.clearLog();
+  send(worker === null ? { type: 'deselect' } : { type: 'select', worker });
+  change({ selected: worker });
 }
 
-function noteOn(snapshot: Snapshot): string {
-  const launch = `Launch ${snapshot.launchId} on ${siteName(snapshot.host)}`;
-  if (snapshot.state === 'starting') return `${launch}: ${describeProgress(snapshot)}`;
-  if (snapshot.state === 'unknown') return `${launch}. This is how it was last seen.`;
-  return hasEnded(snapshot.state) ? `${launch} has ended. Its logs are kept.` : launch;
+function renderSummary(): void {
+  if (latest)
+    top.update({
+      ...latest.message,
+      age: (latest.message.snapshot?.readingsAge ?? 0) + (Date.now() - latest.at) / 1000,
+    });
 }
 
-function show({ name, snapshot }: ToWebview): void {
-  const isLive = snapshot !== null && !hasEnded(snapshot.state);
+function render(): void {
+  if (!latest) return;
+  const { snapshot, history } = latest.message;
   const placed = snapshot?.state === 'stopped' ? null : snapshot;
-  const loads = placed ? nodesOf(placed) : [];
-  setText(title, name);
-  setText(state, snapshot?.state ?? 'not launched');
-  setText(note, snapshot ? noteOn(snapshot) : '');
-  page.dataset.state = snapshot?.state ?? 'stopped';
-  actions.launch.hidden = isLive;
-  actions.logs.hidden = snapshot === null;
-  actions.scale.hidden = actions.stop.hidden = !isLive;
-  figures.update(isLive ? figuresOf(snapshot, loads) : []);
-  findings.update(snapshot?.findings ?? []);
-  nodes.update(loads);
-  unplaced.update(placed ? unplacedOf(placed) : []);
+  const groups = placed ? arrange(placed, state) : [];
+  const isDense = sum(groups.map((group) => group.members.length)) > MOST_WORKERS_ON_CARDS;
+  Object.assign(stage, { history, selected: state.selected });
   if (!page.isConnected) document.body.append(page);
+  page.dataset.state = snapshot?.state ?? 'stopped';
+  renderSummary();
+
+  toolbar.hidden = !placed;
+  setText(nothing, placed && groups.length === 0 && state.filter ? 'No worker matches the filter.' : '');
+  grid.update(isDense ? [] : groups);
+  map.root.hidden = !isDense;
+  if (isDense) map.update(groups);
+
+  const isSelected = ({ name }: { name: string }): boolean => name === state.selected;
+  const member = placed?.workers.find(isSelected) ?? placed?.absentWorkers.find(isSelected);
+  selection.root.hidden = !member;
+  if (member)
+    selection.update({ member, job: placed?.jobs.find(({ id }) => id === member.job), traces: history[member.name] });
 }
 
-window.addEventListener('message', ({ data }: MessageEvent<Partial<ToWebview> | null>) => {
-  if (data?.type === 'show') show(data as ToWebview);
+window.addEventListener('message', ({ data }: MessageEvent<unknown>) => {
+  if (!isToWebview(data)) return;
+  if (data.type === 'log') return void (data.worker === state.selected && selection.appendLog(data.lines));
+  const previous = latest?.message.snapshot;
+  latest = { message: data, at: Date.now() };
+  // The log to follow is another file in another launch, and is not followed at all when the page is new.
+  if (state.selected !== null && previous?.launchId !== data.snapshot?.launchId)
+    select(previous ? null : state.selected);
+  else render();
 });
+window.addEventListener('keydown', ({ key }) => key === 'Escape' && state.selected !== null && select(null));
+// A silent link sends nothing, and the age must still grow.
+setInterval(renderSummary, 1000);
 send({ type: 'loaded' });

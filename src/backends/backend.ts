@@ -1,12 +1,17 @@
 import type { Duplex } from 'node:stream';
 import type { LogReader, LogSelection } from '../model/logs';
 import type { Ending, Observation } from '../model/observation';
+import type { SiteOffer } from '../model/site';
 import type { ClusterSpec } from '../model/spec';
 
 /** A place where clusters run. It speaks of launches, never of paths or relays. */
 export interface Backend {
   /** The names that have been launched here. */
   names(): Promise<string[]>;
+  /** Every launch of that name that is still on record, newest first. */
+  history(name: string): Promise<Launch[]>;
+  /** What the place offers to a new cluster. */
+  survey(): Promise<SiteOffer>;
   latest(name: string): Promise<Launch | undefined>;
   /**
    * Records a launch as the successor of `previous`, then submits it. Gives undefined, having
@@ -25,12 +30,21 @@ export interface Launch {
   /** With `tailBytes`, each log starts that far from its end. */
   logs(selection: LogSelection, tailBytes?: number): LogReader;
   clientAccess(): Promise<ClientAccess>;
+  dashboardAccess(): Promise<DashboardAccess>;
+  /** Deletes its record, keys and logs. The caller has made sure that it has ended. */
+  remove(): Promise<void>;
 }
 
 export interface ClientAccess {
   readonly protocol: string;
   readonly tls: { readonly certificate: string; readonly key: string };
   dial(): Promise<Duplex>;
+}
+
+export interface DashboardAccess {
+  dial(): Promise<Duplex>;
+  /** A path that signs one browser in, once. */
+  signInPath(): Promise<string>;
 }
 
 export interface Script {

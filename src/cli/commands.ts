@@ -1,13 +1,14 @@
 import { once } from 'node:events';
 import { scriptsAsText, scriptsOf } from '../cluster/clusters';
-import { MusterError, failure, findingsOf, formatFinding, messageOf } from '../model/finding';
-import { describeProgress, siteName, workerRatio } from '../model/format';
+import { errorFinding, failure, formatFinding, messageOf } from '../model/finding';
+import { describeLaunch, siteName } from '../model/format';
 import { type LogLine, formatLogLine } from '../model/logs';
 import type { Snapshot } from '../model/snapshot';
-import { problemFinding } from '../profile/files';
 import { parseDuration } from '../profile/values';
-import { renderHeadline, renderSnapshot, table } from './render';
+import { listClusters } from './listings';
+import { errorReport, renderHeadline, renderSnapshot } from './render';
 import { EXIT, type Session } from './session';
+import { progressPrinter } from './waiting';
 
 export async function up(session: Session, [name = '']: string[]): Promise<number> {
   const { timeout, wait } = session.options;
@@ -17,7 +18,22 @@ export async function up(session: Session, [name = '']: string[]): Promise<numbe
   // The first Ctrl-C lets a submission finish, so that no launch is left half made. A second one is obeyed at once.
   process.once('SIGINT', () => patience.abort(EXIT.interrupted));
 
-  const { cluster, attached } = await session.clusters.up(await session.define(name));
+  const definition = await session.define(name);
+  let isSubmitting = false;
+  const launching = session.clusters.up(definition, () => (isSubmitting = true));
+  await Promise.race([launching, once(patience.signal, 'abort')]);
+  if (patience.signal.aborted && !isSubmitting) {
+    const finding = errorFinding(
+      'site-unreachable',
+      `${siteName(definition.spec.host)} had not answered when the wait ended.`,
+      'Nothing was submitted.',
+    );
+    console.error(formatFinding(finding));
+    if (session.options.json) session.report(errorReport(name, [finding]), '');
+    return patience.signal.reason as number;
+  }
+  const { cluster, attached } = await launching;
+  if (!attached) console.error(describeLaunch(definition.spec).join('\n'));
   console.error(`${name}: ${attached ? 'attached to' : 'submitted'} launch ${cluster.launch.id}`);
   const snapshot = wait ? await cluster.settle(progressPrinter(), patience.signal) : await cluster.refresh();
   reportOutcome(session, snapshot);
@@ -31,7 +47,7 @@ export async function up(session: Session, [name = '']: string[]): Promise<numbe
 }
 
 export async function status(session: Session, [name]: string[]): Promise<number> {
-  if (name === undefined) return list(session);
+  if (name === undefined) return listClusters(session);
   const snapshot = await (await session.attach(name)).refresh();
   session.report(snapshot, renderSnapshot(snapshot));
   return EXIT.done;
@@ -79,15 +95,6 @@ export async function down(session: Session, [name = '']: string[]): Promise<num
   return EXIT.done;
 }
 
-/** Prints to stderr whenever there is something new to say. */
-export function progressPrinter(): (snapshot: Snapshot) => void {
-  let last = '';
-  return (snapshot) => {
-    const line = `${snapshot.name}: ${describeProgress(snapshot)}`;
-    if (line !== last && ['starting', 'unknown'].includes(snapshot.state)) console.error((last = line));
-  };
-}
-
 function reportOutcome(session: Session, snapshot: Snapshot): void {
   session.report(snapshot, renderSnapshot({ ...snapshot, findings: [] }));
   for (const finding of snapshot.findings) console.error(`\n${formatFinding(finding)}`);
@@ -99,43 +106,4 @@ function timeoutSeconds(text: string): number {
   } catch (error) {
     throw failure('usage', `--timeout: ${messageOf(error).replace('\n', ' ')}`, 'Leave it out to wait without limit.');
   }
-}
-
-/** Every cluster launched on the profiles' hosts, or on --host. */
-async function list(session: Session): Promise<number> {
-  const { host: onlyHost } = session.options;
-  const profiles = onlyHost === undefined ? await session.profiles() : [];
-  const [problem, ...problems] = profiles.flatMap(({ file, ...profile }) =>
-    [profile, ...profile.clusters].flatMap((part) => part.problems.map((entry) => problemFinding(file, entry))),
-  );
-  if (problem) throw new MusterError([problem, ...problems]);
-
-  const defined = profiles.flatMap((profile) => profile.clusters.map(({ spec }) => spec?.host ?? null));
-  const clusters: Snapshot[] = [];
-  const findings = [];
-  for (const host of new Set(defined.length > 0 ? defined : [onlyHost ?? null])) {
-    try {
-      for (const name of await session.clusters.names(host)) {
-        const snapshot = await (await session.clusters.find(host, name))?.refresh();
-        if (snapshot) clusters.push(snapshot);
-      }
-    } catch (error) {
-      findings.push(...findingsOf(error));
-    }
-  }
-  const rows = clusters.map((snapshot) => [
-    snapshot.name,
-    siteName(snapshot.host),
-    snapshot.state,
-    workerRatio(snapshot),
-    snapshot.launchId,
-  ]);
-  session.report(
-    { clusters, findings },
-    rows.length > 0
-      ? table([['NAME', 'HOST', 'STATE', 'WORKERS', 'LAUNCH'], ...rows])
-      : 'No cluster has been launched.',
-  );
-  for (const finding of findings) console.error(formatFinding(finding));
-  return findings.length > 0 ? EXIT.failed : EXIT.done;
 }

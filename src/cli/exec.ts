@@ -1,26 +1,12 @@
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
-import { pause } from '../cluster/cluster';
 import { openGateway, privateConnectionFolder } from '../cluster/gateway';
-import { MusterError, errorFinding } from '../model/finding';
-import { hasEnded } from '../model/snapshot';
-import { progressPrinter } from './commands';
+import { whenSchedulerIsUp } from './waiting';
 import type { Session } from './session';
 
 /** Waits for the scheduler only: the command decides whether to wait for workers, as muster.connect does. */
 export async function exec(session: Session, [name = '', command = '', ...args]: string[]): Promise<number> {
-  const cluster = await session.attach(name);
-  const showProgress = progressPrinter();
-  for (let snapshot = await cluster.refresh(); snapshot.scheduler === null; snapshot = await cluster.poll()) {
-    if (hasEnded(snapshot.state) || snapshot.state === 'stopping') {
-      throw new MusterError([
-        errorFinding('cluster-not-running', `${name} has ended.`, `Launch it again with \`muster up ${name}\`.`),
-        ...snapshot.findings,
-      ]);
-    }
-    showProgress(snapshot);
-    await pause(500);
-  }
+  const cluster = await whenSchedulerIsUp(session, name);
   const gateway = await openGateway(cluster, name, privateConnectionFolder());
   try {
     return await passThrough(command, args, gateway.env);

@@ -3,6 +3,9 @@ import { version } from '../../package.json';
 import { type Finding, errorFinding, findingsOf, formatFinding } from '../model/finding';
 import { down, logs, scale, script, status, up } from './commands';
 import { exec } from './exec';
+import { clean, listLaunches } from './listings';
+import { dashboard, watch } from './live';
+import { errorReport } from './render';
 import { EXIT, type Options, Session } from './session';
 
 const USAGE_IDS = ['usage', 'profile-invalid', 'profile-missing', 'cluster-undefined'];
@@ -36,11 +39,19 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
   command('logs <name>', 'print the merged logs', logs)
     .option('--worker <worker>', 'only this worker, or `scheduler`')
     .option('--job <id>', 'only this job')
+    .option('--launch <id>', 'a past launch, from `muster launches`')
     .option('-f, --follow', 'keep printing until the cluster ends');
   command('scale <name> <pool=jobs...>', 'resize pools', scale);
   command('exec <name> <command...>', 'run a command here in which Client() reaches the cluster', exec).usage(
     '<name> -- <command...>',
   );
+  command('watch <name>', 'show a live view until the cluster ends', watch);
+  command('dashboard <name>', "open Dask's dashboard through a tunnel", dashboard).option(
+    '--no-browser',
+    'only print the link',
+  );
+  command('launches', 'list the running and past launches', listLaunches);
+  command('clean [name]', 'delete the logs and records of ended launches', clean);
   command('script <name>', 'print what would be submitted, without connecting', script);
   command('down <name>', 'stop a cluster', down);
   return muster;
@@ -49,9 +60,11 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
 async function main(argv: string[]): Promise<number> {
   let exitStatus: number = EXIT.done;
   let name: string | undefined;
+  let isLaunch = false;
   const muster = program(async (handler, command) => {
     const session = new Session(command.optsWithGlobals<Options>());
     [name] = command.args;
+    isLaunch = handler === up;
     try {
       exitStatus = await handler(session, command.args);
     } finally {
@@ -70,9 +83,7 @@ async function main(argv: string[]): Promise<number> {
       findings = findingsOf(error);
       console.error(findings.map(formatFinding).join('\n'));
     }
-    const state = ['site-unreachable', 'relay-failed'].includes(findings[0].id) ? 'unknown' : 'failed';
-    if (muster.opts<Options>().json)
-      console.log(JSON.stringify({ name: name ?? null, state, jobs: [], workers: [], findings }, null, 2));
+    if (muster.opts<Options>().json) console.log(JSON.stringify(errorReport(name, findings, isLaunch), null, 2));
     return USAGE_IDS.includes(findings[0].id) ? EXIT.usage : EXIT.failed;
   }
 }

@@ -1,5 +1,14 @@
-import { formatFinding } from '../model/finding';
-import { describeAbsence, describeActivity, describeJob, formatBytes, siteName, workerRatio } from '../model/format';
+import { type Finding, formatFinding } from '../model/finding';
+import {
+  describeAbsence,
+  describeActivity,
+  describeGpu,
+  describeJob,
+  describeRestarts,
+  formatBytes,
+  siteName,
+  workerRatio,
+} from '../model/format';
 import type { Snapshot } from '../model/snapshot';
 
 export function table(rows: readonly (readonly string[])[]): string {
@@ -33,7 +42,7 @@ export function renderSnapshot(snapshot: Snapshot): string {
       worker.host,
       worker.job ?? '-',
       worker.memory === null ? '-' : formatBytes(worker.memory),
-      describeActivity(worker),
+      [describeActivity(worker), ...worker.gpus.map(describeGpu), describeRestarts(worker)].filter(Boolean).join('; '),
     ]),
     ...snapshot.absentWorkers
       .filter(({ host }) => host !== null)
@@ -45,4 +54,19 @@ export function renderSnapshot(snapshot: Snapshot): string {
     ...(workers.length > 0 ? [table([['WORKER', 'NODE', 'JOB', 'MEMORY', 'STATE'], ...workers])] : []),
     ...snapshot.findings.map(formatFinding),
   ].join('\n\n');
+}
+
+/** The JSON of a command that failed. Only a refused launch says anything of the cluster's state. */
+export function errorReport(
+  name: string | undefined,
+  findings: readonly [Finding, ...Finding[]],
+  isLaunch = false,
+): object {
+  return {
+    name: name ?? null,
+    state: isLaunch && findings[0].id.startsWith('submit-') ? 'failed' : 'unknown',
+    jobs: [],
+    workers: [],
+    findings,
+  };
 }

@@ -15,6 +15,8 @@ export interface Options {
   readonly worker?: string;
   readonly job?: string;
   readonly follow?: boolean;
+  readonly launch?: string;
+  readonly browser?: boolean;
 }
 
 /** What every command needs: its options, the profiles, and the way to the clusters. */
@@ -36,16 +38,17 @@ export class Session {
     return { file, spec: spec.backend === 'local' ? spec : { ...spec, host: this.options.host ?? spec.host } };
   }
 
-  /** With no profile anywhere, the cluster can only be on this machine. */
+  /** A cluster that no profile names can still be on this machine. */
   async hostOf(name: string): Promise<string | null> {
     if (this.options.host !== undefined) return this.options.host;
     const profiles = await this.profiles();
-    if (profiles.length === 0 && (await this.clusters.find(null, name))) return null;
-    return selectCluster(profiles, name).spec.host;
+    const named = profiles.flatMap(({ clusters }) => clusters).find((cluster) => cluster.name === name);
+    if (named?.host) return named.host;
+    return !named?.spec && (await this.clusters.find(null, name)) ? null : selectCluster(profiles, name).spec.host;
   }
 
   async attach(name: string): Promise<Cluster> {
-    return this.clusters.attach(await this.hostOf(name), name);
+    return this.clusters.attach(await this.hostOf(name), name, this.options.launch);
   }
 
   /** Writes a command's result to stdout. Everything else goes to stderr. */

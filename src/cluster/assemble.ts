@@ -1,12 +1,13 @@
 /** Joins a backend's observation and the doctor's findings into a Snapshot. Pure. */
 import { STALE_SECONDS } from '../doctor/diagnose';
-import type { Loss } from '../doctor/losses';
+import { type Loss, quitOnPurpose } from '../doctor/losses';
 import { naturalOrder, sum } from '../model/collections';
 import type { Finding } from '../model/finding';
 import type { Ending, Observation, ObservedJob, PlannedWorker } from '../model/observation';
 import {
   type AbsentWorker,
   type ClusterState,
+  type Gpu,
   type Snapshot,
   type Worker,
   isLive,
@@ -38,14 +39,19 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
     absentWorkers.filter(({ state }) => state === 'starting' || state === 'restarting').length;
 
   const verdict = (): Ending | null => {
-    if (observation.schedulerQuit === 'idle') return { state: 'stopped', findings };
-    // Queued jobs of a pool that has already lost workers would most likely die the same way.
-    const strickenPools = new Set(losses.map((loss) => loss.job.pool));
+    if (quitOnPurpose(observation)) return { state: 'stopped', findings };
+    // Queued jobs of a pool whose workers die at start would die the same way.
+    const diedAtStart = ({ name, job, unreachableAt }: Loss): boolean =>
+      unreachableAt !== null || (job.fault === null && job.state !== 'cancelled' && !telemetry?.joins[name]);
+    const strickenPools = new Set(losses.filter(diedAtStart).map((loss) => loss.job.pool));
     const hope =
       usable +
       onTheirWay +
       absentWorkers.filter(({ state, pool }) => state === 'queued' && !strickenPools.has(pool)).length;
-    const isDoomed = observation.schedulerQuit !== null || strickenPools.has(null) || (losses.length > 0 && hope === 0);
+    const isDoomed =
+      observation.schedulerQuit !== null ||
+      losses.some((loss) => loss.job.pool === null) ||
+      (losses.length > 0 && hope === 0);
     return isDoomed ? { state: 'failed', findings } : null;
   };
   const ending = observation.ending ?? verdict();
@@ -73,10 +79,19 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
     })),
     jobs: observation.jobs
       .filter((job) => job.wanted || isLive(job.state))
-      .map(({ id, pool, state, reason, explanation, nodes }) => ({ id, pool, state, reason, explanation, nodes })),
+      .map(({ id, pool, state, reason, explanation, nodes, walltimeLeft }) => ({
+        id,
+        pool,
+        state,
+        reason,
+        explanation,
+        nodes,
+        walltimeLeft,
+      })),
     workers,
     absentWorkers,
     waitingTasks: telemetry?.waitingTasks ?? null,
+    readingsAge: telemetry && Math.round(telemetry.age),
     findings: ending?.findings ?? findings,
   };
   return { snapshot, ending };
@@ -87,20 +102,30 @@ function connectedWorkers({ jobs, telemetry }: Observation, lost: ReadonlyMap<st
   const jobOf = new Map(jobs.flatMap((job) => job.workers.map(({ name }) => [name, job] as const)));
   return (telemetry?.workers ?? [])
     .filter(({ name }) => jobOf.get(name)?.wanted !== false && lost.get(name)?.unreachableAt !== null)
-    .map(({ name, gpus, ...report }) => ({
+    .map(({ name, gpus, gpuReadings, ...report }) => ({
       name,
       job: jobOf.get(name)?.id ?? null,
       pool: jobOf.get(name)?.pool ?? null,
       ...report,
       restarts: (telemetry?.joins[name] ?? 1) - 1,
-      gpus: gpus.map((device) => ({
-        index: /^\d+$/.test(device) ? Number(device) : null,
-        utilization: null,
-        memoryUsed: null,
-        memoryTotal: null,
-      })),
+      gpus: gpus.map((device, at) => gpuReadings[at] ?? unreadGpu(device)),
+      events: telemetry?.events[name] ?? [],
     }))
     .sort((a, b) => naturalOrder(a.name, b.name));
+}
+
+function unreadGpu(device: string): Gpu {
+  const identity = /^\d+$/.test(device) ? { index: Number(device), uuid: null } : { index: null, uuid: device };
+  return {
+    ...identity,
+    name: null,
+    utilization: null,
+    memoryUsed: null,
+    memoryTotal: null,
+    temperature: null,
+    power: null,
+    fault: null,
+  };
 }
 
 function absentWorker(
@@ -109,7 +134,7 @@ function absentWorker(
   loss: Loss | undefined,
   { telemetry, ending }: Observation,
 ): AbsentWorker {
-  const known = { name, job: job.id, pool: job.pool ?? '', host };
+  const known = { name, job: job.id, pool: job.pool ?? '', host, events: telemetry?.events[name] ?? [] };
   if (loss || ending || exitStatus !== null || !isLive(job.state)) {
     const status = exitStatus && job.state !== 'cancelled' && job.fault === null ? `exit status ${exitStatus}` : null;
     return { ...known, state: 'ended', reason: status ?? job.explanation };

@@ -6,7 +6,7 @@ import { type Finding, MusterError, failure } from '../model/finding';
 import type { LogLine, LogSelection } from '../model/logs';
 import type { Ending } from '../model/observation';
 import { type Snapshot, hasEnded } from '../model/snapshot';
-import { type ClusterSpec, MAX_JOBS_PER_POOL } from '../model/spec';
+import { MAX_JOBS_PER_POOL } from '../model/spec';
 import { type Assessment, assemble } from './assemble';
 
 const EVIDENCE_BYTES = 32 * 1024;
@@ -19,6 +19,7 @@ export class Cluster {
   private readonly evidence = new Map<string, readonly LogLine[]>();
   private cancelledAt = 0;
   private last: Snapshot | undefined;
+  private lastAt = 0;
 
   constructor(readonly launch: Launch) {}
 
@@ -33,6 +34,7 @@ export class Cluster {
     } else if (assessment.ending && !assessment.isRecorded) {
       await this.end(assessment.ending);
     }
+    this.lastAt = Date.now();
     return (this.last = assessment.snapshot);
   }
 
@@ -42,7 +44,10 @@ export class Cluster {
       return await this.refresh();
     } catch (error) {
       if (!(error instanceof MusterError) || !this.last) throw error;
-      return hasEnded(this.last.state) ? this.last : { ...this.last, state: 'unknown', findings: error.findings };
+      const readingsAge = (this.last.readingsAge ?? 0) + Math.round((Date.now() - this.lastAt) / 1000);
+      return hasEnded(this.last.state)
+        ? this.last
+        : { ...this.last, state: 'unknown', readingsAge, findings: error.findings };
     }
   }
 
@@ -56,10 +61,6 @@ export class Cluster {
         snapshot.state === 'stopping' || snapshot.jobs.some((job) => job.state === 'running' && job.pool !== null);
       if (!(await pause(isMoving ? 200 : 700, signal))) return snapshot;
     }
-  }
-
-  async spec(): Promise<ClusterSpec> {
-    return (await this.launch.observe()).spec;
   }
 
   async scale(sizes: ReadonlyMap<string, number>): Promise<Snapshot> {
@@ -94,6 +95,14 @@ export class Cluster {
           'Stop it again later.',
         );
     }
+  }
+
+  /** Deletes what an ended launch left on the site. */
+  async remove(): Promise<void> {
+    const { name, state } = await this.refresh();
+    if (!hasEnded(state))
+      throw failure('cluster-running', `Launch ${this.launch.id} of ${name} is ${state}.`, 'Stop it first.');
+    await this.launch.remove();
   }
 
   /** Yields batches of lines: what is there, then with `follow` what comes, until the cluster has ended. */

@@ -1,13 +1,14 @@
 import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Backend, Script } from '../backends/backend';
-import { previewScripts } from '../backends/site/scripts';
+import { previewScripts, workingDirectory } from '../backends/site/scripts';
 import { SiteBackend } from '../backends/site/siteBackend';
 import { Site } from '../connection/site';
 import type { LoginOptions } from '../connection/transport';
-import { failure } from '../model/finding';
+import { type Finding, failure, findingsOf } from '../model/finding';
 import { siteName } from '../model/format';
-import { hasEnded } from '../model/snapshot';
+import type { SiteOffer } from '../model/site';
+import { type ClusterState, type Snapshot, hasEnded } from '../model/snapshot';
 import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
 import { Cluster } from './cluster';
 
@@ -15,6 +16,14 @@ import { Cluster } from './cluster';
 export interface Definition {
   readonly spec: ClusterSpec;
   readonly file: string;
+}
+
+export interface PastLaunch {
+  readonly name: string;
+  readonly launchId: string;
+  readonly state: ClusterState;
+  readonly findings: readonly Finding[];
+  readonly cluster: Cluster;
 }
 
 export function scriptsOf({ spec, file }: Definition): Script[] {
@@ -34,14 +43,17 @@ export class Clusters {
   constructor(private readonly loginOptions: () => LoginOptions) {}
 
   /** Launches the cluster, or attaches to it if the same profile is already live. */
-  async up({ spec, file }: Definition): Promise<{ cluster: Cluster; attached: boolean }> {
+  async up({ spec, file }: Definition, onSubmitting?: () => void): Promise<{ cluster: Cluster; attached: boolean }> {
     const backend = this.backend(spec.host);
+    const folder = dirname(resolve(file));
     for (;;) {
       const previous = await this.find(spec.host, spec.name);
       const state = (await previous?.refresh())?.state;
       if (previous && state === 'stopping') await previous.stop();
-      else if (previous && state && !hasEnded(state)) return { cluster: await sameAs(spec, previous), attached: true };
-      const launch = await backend.start(spec, previous?.launch, dirname(resolve(file)));
+      else if (previous && state && !hasEnded(state))
+        return { cluster: await sameAs(spec, folder, previous), attached: true };
+      onSubmitting?.();
+      const launch = await backend.start(spec, previous?.launch, folder);
       if (launch) return { cluster: new Cluster(launch), attached: false };
     }
   }
@@ -54,15 +66,38 @@ export class Clusters {
     return launch && new Cluster(launch);
   }
 
-  async attach(host: string | null, name: string): Promise<Cluster> {
+  async attach(host: string | null, name: string, launchId?: string): Promise<Cluster> {
+    if (launchId !== undefined) {
+      const launch = (await this.backend(host).history(name)).find(({ id }) => id === launchId);
+      if (!launch) throw failure('usage', `${name} has no launch "${launchId}".`, '`muster launches` lists them.');
+      return new Cluster(launch);
+    }
     const cluster = await this.find(host, name);
     if (!cluster)
       throw failure('cluster-not-running', `${name} has not been launched on ${siteName(host)}.`, 'Launch it first.');
     return cluster;
   }
 
-  names(host: string | null): Promise<string[]> {
-    return this.backend(host).names();
+  /** The latest launch of each name on a host. */
+  async latest(host: string | null): Promise<Snapshot[]> {
+    const found = await Promise.all((await this.backend(host).names()).map((name) => this.find(host, name)));
+    return Promise.all(found.flatMap((cluster) => cluster?.refresh() ?? []));
+  }
+
+  /** Every launch on a host, running or past, newest first. */
+  async history(host: string | null): Promise<PastLaunch[]> {
+    const backend = this.backend(host);
+    const launches: PastLaunch[] = [];
+    for (const name of await backend.names()) {
+      launches.push(
+        ...(await Promise.all((await backend.history(name)).map((launch) => lookAt(name, new Cluster(launch))))),
+      );
+    }
+    return launches.sort((a, b) => b.launchId.localeCompare(a.launchId));
+  }
+
+  survey(host: string | null): Promise<SiteOffer> {
+    return this.backend(host).survey();
   }
 
   /** Call this when the user asks for something: a login that failed earlier is then tried again. */
@@ -81,9 +116,22 @@ export class Clusters {
   }
 }
 
-async function sameAs(spec: ClusterSpec, cluster: Cluster): Promise<Cluster> {
+/** One unreadable record must not hide the other launches. */
+async function lookAt(name: string, cluster: Cluster): Promise<PastLaunch> {
+  const { state, findings } = await cluster
+    .refresh()
+    .catch((error: unknown) => ({ state: 'unknown' as const, findings: findingsOf(error) }));
+  return { name, launchId: cluster.launch.id, state, findings, cluster };
+}
+
+async function sameAs(spec: ClusterSpec, folder: string, cluster: Cluster): Promise<Cluster> {
   // Another machine may know the same host by another name.
-  const differences = differingKeys({ ...(await cluster.spec()), host: null }, { ...spec, host: null }, '');
+  const running = await cluster.launch.observe();
+  const differences = differingKeys(
+    { ...running.spec, host: null, folder: running.directory },
+    { ...spec, host: null, folder: workingDirectory(spec, folder) },
+    '',
+  );
   if (differences.length === 0) return cluster;
   throw failure(
     'profile-differs',

@@ -4,6 +4,7 @@ import { dirname } from 'node:path';
 import { failure } from '../model/finding';
 import type { SshTarget } from './sshConfig';
 import type { Prompter } from './transport';
+import { wildcard } from './wildcard';
 
 export interface KnownKey {
   readonly type: string;
@@ -30,12 +31,7 @@ export function findKnownKeys(text: string, file: string, name: string): KnownKe
 function namesHost(hosts: string, name: string): boolean {
   const [, salt, hash] = /^\|1\|(.+)\|(.+)$/.exec(hosts) ?? [];
   if (salt) return createHmac('sha1', Buffer.from(salt, 'base64')).update(name).digest('base64') === hash;
-  const matching = hosts.split(',').filter((pattern) => {
-    const source = pattern
-      .replace(/^!/, '')
-      .replace(/[^\w]/g, (symbol) => ({ '*': '.*', '?': '.' })[symbol] ?? `\\${symbol}`);
-    return new RegExp(`^${source}$`, 'i').test(name);
-  });
+  const matching = hosts.split(',').filter((pattern) => wildcard(pattern.replace(/^!/, '')).test(name));
   return matching.length > 0 && !matching.some((pattern) => pattern.startsWith('!'));
 }
 

@@ -51,7 +51,7 @@ export class Relay {
         .on('error', () => undefined);
     }
     stdin.on('error', () => undefined); // `closed` reports a broken stream, with the shell's last words
-    void transport.closed.then((cause) => this.fail(cause));
+    void transport.closed.then((cause) => this.abandon(cause));
 
     const sources = [
       ['muster', ''],
@@ -94,7 +94,8 @@ export class Relay {
       : failure('site-error', `On ${this.siteName}: ${message}`, 'Check that ~/.muster there is yours and writable.');
   }
 
-  private fail(cause: string | undefined): void {
+  /** Fails every request, now and later. */
+  abandon(cause: string | undefined): void {
     const evidence = [...this.noise, ...(cause === undefined ? [] : [cause])];
     this.lost = this.hasReplied
       ? failure(

@@ -13,6 +13,7 @@ interface Link {
   readonly identity: SiteIdentity;
 }
 
+const START_SECONDS = 90;
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 30_000;
 
@@ -84,12 +85,15 @@ export class Site {
 
   private async open(): Promise<Link> {
     const transport = this.host === null ? openLocalTransport() : await openSshTransport(this.host, this.options());
+    const relay = new Relay(transport, this.name);
+    const patience = setTimeout(() => relay.abandon(`No answer in ${START_SECONDS} s.`), START_SECONDS * 1000);
     try {
-      const relay = new Relay(transport, this.name);
       return { transport, relay, identity: await relay.call('hello', {}) };
     } catch (error) {
       transport.close();
       throw error;
+    } finally {
+      clearTimeout(patience);
     }
   }
 }

@@ -114,6 +114,15 @@ export function remarks({ spec, schedulerQuit, queueError, telemetry }: Observat
       evidence: linesOf(queueError),
     });
   }
+  if (schedulerQuit === 'shutdown') {
+    findings.push({
+      id: 'client-shutdown',
+      severity: 'info',
+      message: 'A client shut the cluster down.',
+      fix: 'Use client.close() to leave it running.',
+      evidence: [],
+    });
+  }
   if (schedulerQuit === 'idle') {
     const message = `The cluster ended itself after ${formatDuration(spec.idleTimeout)} without work.`;
     findings.push({

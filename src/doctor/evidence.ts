@@ -3,7 +3,7 @@ import type { LogLine } from '../model/logs';
 const MOST_LINES = 12;
 const LONGEST_LINE = 400;
 const ROUTINE =
-  / - (INFO|DEBUG) - (?!.*Reason: |.*was killed|Timed out)|^srun: error: .*Exited with exit code|^\s*[\^~]*\s*$|File "<frozen /;
+  / - (INFO|DEBUG) - (?!.*Reason: |.*was killed|Timed out)|TLS handshake failed.*EOF|^srun: error: .*Exited with exit code|^\s*[\^~]*\s*$|File "<frozen /;
 
 /** The last lines of a dead process's logs that say anything: Dask's start-up chatter is left out. */
 export function lastWords(lines: readonly LogLine[]): string[] {

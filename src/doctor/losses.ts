@@ -12,11 +12,16 @@ export interface Loss {
   readonly unreachableAt: string | null;
 }
 
+export function quitOnPurpose({ schedulerQuit }: Observation): boolean {
+  return schedulerQuit === 'idle' || schedulerQuit === 'shutdown';
+}
+
 /** When the scheduler is lost it is the only loss: the workers' deaths are its symptoms. */
-export function findLosses({ jobs, telemetry, schedulerQuit }: Observation): Loss[] {
+export function findLosses(observation: Observation): Loss[] {
+  const { jobs, telemetry, schedulerQuit } = observation;
   const isDone = (job: ObservedJob): boolean => !isLive(job.state) || job.fault !== null;
   const [scheduler] = jobs;
-  if (schedulerQuit === 'idle') return [];
+  if (quitOnPurpose(observation)) return [];
   if (schedulerQuit === null && isDone(scheduler)) {
     return [
       {

@@ -33,7 +33,6 @@ export class Catalog implements vscode.Disposable {
 
   private readonly byKey = new Map<string, Entry>();
   private readonly changes = new vscode.EventEmitter<Entry | undefined>();
-  private readonly diagnostics = vscode.languages.createDiagnosticCollection('muster');
   private readonly subscriptions: vscode.Disposable[];
   private userRequests = 0;
   private watchesAll = false;
@@ -47,7 +46,6 @@ export class Catalog implements vscode.Disposable {
     );
     this.subscriptions = [
       this.changes,
-      this.diagnostics,
       vscode.workspace.onDidChangeWorkspaceFolders(reload),
       ...watchers.flatMap((watcher) => [
         watcher,
@@ -81,12 +79,16 @@ export class Catalog implements vscode.Disposable {
     return entry;
   }
 
+  async saveProfiles(): Promise<void> {
+    for (const document of vscode.workspace.textDocuments) {
+      if (document.isDirty && this.profiles.some(({ file }) => file === document.uri.fsPath)) await document.save();
+    }
+  }
+
   async reload(): Promise<void> {
     const folders = (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath);
     // Even a look runs ssh on the profile's host, so an untrusted workspace's profile is not read at all.
     this.profiles = vscode.workspace.isTrusted ? await Promise.all(findProfiles(folders).map(readProfile)) : [];
-    this.diagnostics.clear();
-    for (const profile of this.profiles) this.diagnostics.set(vscode.Uri.file(profile.file), diagnosticsOf(profile));
     this.matchEntriesToProfiles();
 
     if (vscode.workspace.isTrusted)
@@ -124,9 +126,7 @@ export class Catalog implements vscode.Disposable {
   private matchEntriesToProfiles(): void {
     const defined = new Map<string, Entry>();
     for (const { file, clusters } of this.profiles) {
-      for (const { name, spec, problems } of clusters.filter((cluster) => !defined.has(cluster.name))) {
-        // A typo must not part a running cluster from its row.
-        const host = spec ? spec.host : (this.entries.find((entry) => entry.name === name)?.host ?? null);
+      for (const { name, spec, host, problems } of clusters.filter((cluster) => !defined.has(cluster.name))) {
         const profileFindings = problems.map((problem) => problemFinding(file, problem));
         defined.set(name, Object.assign(this.entry(name, host), { file, backend: spec?.backend, profileFindings }));
       }
@@ -156,20 +156,11 @@ export class Catalog implements vscode.Disposable {
   }
 }
 
-function sshConfigFile(): string | undefined {
+export function sshConfigFile(): string | undefined {
   return (
     vscode.workspace
       .getConfiguration('muster')
       .get<string>('ssh.configFile')
       ?.replace(/^~(?=[/\\])/, homedir) || undefined
   );
-}
-
-function diagnosticsOf(profile: Profile): vscode.Diagnostic[] {
-  return [profile, ...profile.clusters]
-    .flatMap((part) => part.problems)
-    .map(({ line, column, message, fix }) => {
-      const range = new vscode.Range(line - 1, column - 1, line - 1, Number.MAX_SAFE_INTEGER);
-      return Object.assign(new vscode.Diagnostic(range, `${message} ${fix}`), { source: 'Muster' });
-    });
 }

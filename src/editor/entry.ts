@@ -1,8 +1,9 @@
 import { type Cluster, pause } from '../cluster/cluster';
 import type { Clusters } from '../cluster/clusters';
-import { type Gateway, openGateway, sharedConnectionFolder } from '../cluster/gateway';
 import { type Finding, findingsOf } from '../model/finding';
+import { GpuHistory } from '../model/gpuHistory';
 import { type Snapshot, hasEnded } from '../model/snapshot';
+import { Tunnels } from './tunnels';
 
 const LIVE_POLL_MS = 1000;
 const IDLE_POLL_MS = 5000;
@@ -19,8 +20,9 @@ export class Entry {
   trouble: Finding | undefined;
   /** What the user is waiting for, such as `launching`. */
   activity: string | undefined;
+  history = new GpuHistory();
+  readonly tunnels: Tunnels;
 
-  private gateway: { launchId: string; opening: Promise<Gateway> } | undefined;
   private turn: Promise<unknown> = Promise.resolve();
   private readonly lifetime = new AbortController();
   private isWatching = false;
@@ -30,7 +32,9 @@ export class Entry {
     readonly host: string | null,
     private readonly clusters: Clusters,
     private readonly onChange: (entry: Entry) => void,
-  ) {}
+  ) {
+    this.tunnels = new Tunnels(name);
+  }
 
   get key(): string {
     return entryKey(this.name, this.host);
@@ -90,45 +94,22 @@ export class Entry {
     return this.inTurn(() => Promise.resolve());
   }
 
-  /** The tunnel is open while the scheduler is up, so `muster.connect` works in any local Python. */
-  async connect(retry: boolean): Promise<Gateway | undefined> {
-    const { cluster, snapshot } = this;
-    if (!cluster || !snapshot?.scheduler) return undefined;
-    if (
-      retry &&
-      (await this.gateway?.opening.then(
-        () => false,
-        () => true,
-      ))
-    )
-      this.gateway = undefined;
-    this.gateway ??= {
-      launchId: snapshot.launchId,
-      opening: openGateway(cluster, this.name, sharedConnectionFolder(this.name)),
-    };
-    return this.gateway.opening;
-  }
-
   dispose(): void {
     this.lifetime.abort();
-    this.disconnect(true);
+    this.tunnels.close(true);
   }
 
   private adopt(cluster: Cluster | undefined): void {
-    if (cluster?.launch.id !== this.cluster?.launch.id) this.cluster = cluster;
+    if (cluster?.launch.id === this.cluster?.launch.id) return;
+    this.cluster = cluster;
+    this.history = new GpuHistory();
   }
 
   private show(snapshot: Snapshot | undefined): void {
     this.snapshot = snapshot;
-    if (!this.isLive || this.gateway?.launchId !== snapshot?.launchId) this.disconnect(false);
-    // A site that forbids tunnels is reported when the user asks for a terminal.
-    if (!this.lifetime.signal.aborted) this.connect(false).catch(() => undefined);
+    if (snapshot?.state !== 'unknown') this.history.record(snapshot?.workers ?? [], Date.now() / 1000);
+    if (!this.lifetime.signal.aborted) this.tunnels.leadTo(snapshot?.scheduler ? this.cluster : undefined);
     this.onChange(this);
-  }
-
-  private disconnect(keepFiles: boolean): void {
-    this.gateway?.opening.then((gateway) => gateway.close(keepFiles)).catch(() => undefined);
-    this.gateway = undefined;
   }
 
   private inTurn(work: () => Promise<void>): Promise<void> {

@@ -1,7 +1,7 @@
 /** Commands that change what runs, or what this window is attached to. */
 import * as vscode from 'vscode';
 import { failure } from '../model/finding';
-import { count, describeRequest, siteName } from '../model/format';
+import { count, describeLaunch, siteName, workerRatio } from '../model/format';
 import { isLive } from '../model/snapshot';
 import { MAX_JOBS_PER_POOL } from '../model/spec';
 import { choose, confirm } from './prompts';
@@ -9,22 +9,14 @@ import { type Request, definedEntry, launchedEntry, lookFor } from './request';
 
 export async function launch(request: Request): Promise<void> {
   const { catalog, views } = request;
-  // What is launched must be what the user sees.
-  const unsaved = vscode.workspace.textDocuments.filter(
-    ({ isDirty, uri }) => isDirty && catalog.profiles.some(({ file }) => file === uri.fsPath),
-  );
-  if (unsaved.length > 0) {
-    await Promise.all(unsaved.map((document) => Promise.resolve(document.save())));
-    await catalog.reload();
-  }
   const chosen = await definedEntry(request, 'Launch which cluster?');
   if (!chosen) return;
   const definition = catalog.define(chosen);
-  const { name, host, pools } = definition.spec;
+  const { name, host } = definition.spec;
   const entry = catalog.entry(name, host);
   if (
     !entry.isLive &&
-    !(await confirm(`Launch ${name} on ${siteName(host)}?`, pools.map(describeRequest).join('\n'), 'Launch'))
+    !(await confirm(`Launch ${name} on ${siteName(host)}?`, describeLaunch(definition.spec).join('\n'), 'Launch'))
   )
     return;
 
@@ -92,15 +84,15 @@ export async function attach({ catalog, views }: Request): Promise<void> {
   });
   if (answer === undefined) return;
   const host = answer.trim() || null;
-  const names = await catalog.forUser(host, () => catalog.clusters.names(host));
-  if (names.length === 0)
+  const found = await catalog.forUser(host, () => catalog.clusters.latest(host));
+  if (found.length === 0)
     throw failure(
       'cluster-not-running',
       `No cluster has been launched on ${siteName(host)}.`,
       'Check the host and the user name.',
     );
   const chosen = await choose(
-    names.map((label) => ({ label })),
+    found.map((snapshot) => ({ label: snapshot.name, description: `${snapshot.state} ${workerRatio(snapshot)}` })),
     'Attach to which cluster?',
   );
   if (!chosen) return;
@@ -109,7 +101,8 @@ export async function attach({ catalog, views }: Request): Promise<void> {
   views.panels.show(entry);
 }
 
-export async function refresh({ catalog }: Request): Promise<void> {
+export async function refresh({ catalog, views }: Request): Promise<void> {
+  views.launches.refresh();
   await Promise.all(
     catalog.entries
       .filter(({ profileFindings }) => profileFindings.length === 0)

@@ -24,7 +24,7 @@ export class LogChannels implements vscode.Disposable {
       if (follower) close(follower);
       follower = {
         subject,
-        channel: vscode.window.createOutputChannel(`Muster: ${name}${part ? ` ${part}` : ''}`, 'log'),
+        channel: vscode.window.createOutputChannel(`Muster: ${name}${part ? ` ${part}` : ''}`, 'muster-log'),
         stop: new AbortController(),
       };
       this.followers.set(slot, follower);

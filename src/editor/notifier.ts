@@ -1,15 +1,20 @@
 import * as vscode from 'vscode';
 import { type Finding, formatFinding } from '../model/finding';
+import { count } from '../model/format';
+import type { Snapshot } from '../model/snapshot';
 import type { Catalog } from './catalog';
 import type { Entry } from './entry';
 import { withoutLinks } from './text';
 
-/** Tells the user of errors, once each. The evidence goes to the Muster output channel. */
+/** Tells the user, once each, that a queued cluster is ready or that something failed. The evidence goes to the Muster output channel. */
 export class Notifier implements vscode.Disposable {
   private readonly channel = vscode.window.createOutputChannel('Muster');
   private readonly subscription: vscode.Disposable;
   /** Launches seen healthy in this window. An old failure is no news. */
   private readonly healthy = new Set<string>();
+
+  private readonly queued = new Set<string>();
+  private readonly announced = new Set<string>();
 
   constructor(catalog: Catalog) {
     this.subscription = catalog.onDidChange((entry) => entry && this.notice(entry));
@@ -47,9 +52,27 @@ export class Notifier implements vscode.Disposable {
     this.channel.dispose();
   }
 
+  private noticeReady(entry: Entry, { name, launchId, state, jobs, expectedWorkers }: Snapshot): void {
+    if (jobs.some((job) => job.state === 'pending') && entry.backend !== 'local') this.queued.add(launchId);
+    if (state !== 'ready' || this.announced.has(launchId)) return;
+    this.announced.add(launchId); // scaling later is no news
+    if (!this.queued.has(launchId)) return;
+    const commands: Record<string, string> = {
+      'Insert Client Code': 'muster.insertClientCode',
+      'Open Dashboard': 'muster.openDashboard',
+    };
+    void vscode.window
+      .showInformationMessage(`${name} is ready, with ${count(expectedWorkers, 'worker')}.`, ...Object.keys(commands))
+      .then((chosen) => {
+        const command = commands[chosen ?? ''];
+        if (command) void vscode.commands.executeCommand(command, entry);
+      });
+  }
+
   private notice(entry: Entry): void {
     const { snapshot } = entry;
     if (!snapshot || snapshot.state === 'unknown') return;
+    this.noticeReady(entry, snapshot);
     const [first, ...rest] = snapshot.findings.filter(({ severity }) => severity === 'error');
     if (!first) this.healthy.add(snapshot.launchId);
     else if (snapshot.state !== 'starting' && this.healthy.delete(snapshot.launchId)) {

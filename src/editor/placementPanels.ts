@@ -1,80 +1,115 @@
-import { randomBytes } from 'node:crypto';
 import * as vscode from 'vscode';
-import { type FromWebview, type ToWebview, isFromWebview } from '../model/messages';
+import { findingsOf } from '../model/finding';
+import { type FromWebview, MOST_WORKERS_ON_CARDS, type ToWebview, isFromWebview } from '../model/messages';
 import type { Catalog } from './catalog';
 import type { Entry } from './entry';
+import { placementPage } from './placementPage';
 
-const COMMANDS: Readonly<Record<Exclude<FromWebview['type'], 'loaded'>, string>> = {
+const TAIL_BYTES = 16 * 1024;
+const MOST_LINES_AT_ONCE = 500;
+
+const COMMANDS = {
   launch: 'muster.launch',
   scale: 'muster.scale',
   stop: 'muster.stop',
+  dashboard: 'muster.openDashboard',
   logs: 'muster.showLogs',
   workerLog: 'muster.showLogs',
 };
 
 /** One placement view for each cluster. */
 export class PlacementPanels implements vscode.Disposable {
-  private readonly panels = new Map<Entry, vscode.WebviewPanel>();
+  private readonly panels = new Map<Entry, PlacementPanel>();
   private readonly subscription: vscode.Disposable;
 
   constructor(
     private readonly extension: vscode.Uri,
     catalog: Catalog,
   ) {
-    this.subscription = catalog.onDidChange((entry) => entry && this.send(entry));
+    this.subscription = catalog.onDidChange((entry) => entry && this.panels.get(entry)?.update());
   }
 
   show(entry: Entry): void {
     const open = this.panels.get(entry);
-    if (open) return open.reveal();
-    const assets = vscode.Uri.joinPath(this.extension, 'dist', 'webview');
-    const panel = vscode.window.createWebviewPanel(
-      'muster.placement',
-      `${entry.name}: Placement`,
-      vscode.ViewColumn.Active,
-      { enableScripts: true, localResourceRoots: [assets] },
-    );
+    if (open) return open.view.reveal();
+    const panel = new PlacementPanel(entry, this.extension);
     this.panels.set(entry, panel);
-    panel.iconPath = vscode.Uri.joinPath(this.extension, 'media', 'icon.png');
-    panel.onDidDispose(() => this.panels.delete(entry));
-    panel.webview.onDidReceiveMessage((message: unknown) => {
-      if (!isFromWebview(message)) return;
-      if (message.type === 'loaded') return this.send(entry);
-      const selection = message.type === 'workerLog' ? { worker: message.worker } : {};
-      void vscode.commands.executeCommand(COMMANDS[message.type], { entryKey: entry.key, selection });
-    });
-    panel.webview.html = page(panel.webview, assets);
+    panel.view.onDidDispose(() => this.panels.delete(entry));
   }
 
   dispose(): void {
     this.subscription.dispose();
-    for (const panel of this.panels.values()) panel.dispose();
-  }
-
-  private send(entry: Entry): void {
-    const panel = this.panels.get(entry);
-    if (panel?.visible)
-      void panel.webview.postMessage({
-        type: 'show',
-        name: entry.name,
-        snapshot: entry.snapshot ?? null,
-      } satisfies ToWebview);
+    for (const { view } of this.panels.values()) view.dispose();
   }
 }
 
-function page(webview: vscode.Webview, assets: vscode.Uri): string {
-  const nonce = randomBytes(16).toString('hex');
-  const url = (file: string): string => webview.asWebviewUri(vscode.Uri.joinPath(assets, file)).toString();
-  return `<!doctype html>
-<html lang="en">
-  <head>
-    <meta charset="utf-8">
-    <meta name="viewport" content="width=device-width, initial-scale=1">
-    <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${webview.cspSource} 'nonce-${nonce}'; script-src 'nonce-${nonce}'">
-    <meta property="csp-nonce" content="${nonce}">
-    <link rel="stylesheet" href="${url('main.css')}">
-    <title>Placement</title>
-  </head>
-  <body><script nonce="${nonce}" src="${url('main.js')}"></script></body>
-</html>`;
+class PlacementPanel {
+  readonly view: vscode.WebviewPanel;
+  private selected: { worker: string; tail: AbortController } | undefined;
+
+  constructor(
+    private readonly entry: Entry,
+    extension: vscode.Uri,
+  ) {
+    const assets = vscode.Uri.joinPath(extension, 'dist', 'webview');
+    const options = { enableScripts: true, enableFindWidget: true, localResourceRoots: [assets] };
+    this.view = vscode.window.createWebviewPanel(
+      'muster.placement',
+      `${entry.name}: Placement`,
+      vscode.ViewColumn.Active,
+      options,
+    );
+    this.view.iconPath = vscode.Uri.joinPath(extension, 'media', 'icon.png');
+    this.view.onDidDispose(() => this.select(undefined));
+    // A hidden page is thrown away, and selects again when it comes back.
+    this.view.onDidChangeViewState(() => this.view.visible || this.select(undefined));
+    this.view.webview.onDidReceiveMessage((message: unknown) => isFromWebview(message) && this.receive(message));
+    this.view.webview.html = placementPage(this.view.webview, assets);
+  }
+
+  update(): void {
+    const { name, snapshot = null, history } = this.entry;
+    const workers = snapshot?.workers.map((worker) => worker.name) ?? [];
+    const traced =
+      workers.length <= MOST_WORKERS_ON_CARDS ? workers : workers.filter((worker) => worker === this.selected?.worker);
+    this.send({ type: 'show', name, snapshot, history: history.of(traced) });
+  }
+
+  private receive(message: FromWebview): void {
+    switch (message.type) {
+      case 'loaded':
+        return this.update();
+      case 'select':
+        this.select(message.worker);
+        return this.update();
+      case 'deselect':
+        return this.select(undefined);
+      default: {
+        const selection = message.type === 'workerLog' ? { worker: message.worker } : {};
+        void vscode.commands.executeCommand(COMMANDS[message.type], { entryKey: this.entry.key, selection });
+      }
+    }
+  }
+
+  private select(worker: string | undefined): void {
+    this.selected?.tail.abort();
+    this.selected = worker === undefined ? undefined : { worker, tail: new AbortController() };
+    if (this.selected) void this.tail(this.selected.worker, this.selected.tail.signal);
+  }
+
+  private async tail(worker: string, signal: AbortSignal): Promise<void> {
+    const show = (lines: string[]): void =>
+      void (signal.aborted || this.send({ type: 'log', worker, lines: lines.slice(-MOST_LINES_AT_ONCE) }));
+    try {
+      for await (const lines of this.entry.cluster?.logs({ worker }, { follow: true, tailBytes: TAIL_BYTES, signal }) ??
+        [])
+        show(lines.map(({ text }) => text));
+    } catch (error) {
+      show([`muster: error: ${findingsOf(error)[0].message}`]);
+    }
+  }
+
+  private send(message: ToWebview): void {
+    if (this.view.visible) void this.view.webview.postMessage(message);
+  }
 }

@@ -1,7 +1,11 @@
+import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
+import { failure } from '../model/finding';
+import { addCluster } from '../profile/edit';
 import { PROFILE_NAME, userProfilePath } from '../profile/files';
+import { parseProfile } from '../profile/parse';
 import { STARTER_PROFILE } from '../profile/starter';
 import type { Request } from './request';
 
@@ -13,29 +17,51 @@ export async function openProfile({ catalog, entry }: Request): Promise<void> {
     return parts.flatMap((part) => part.problems.map((problem) => ({ ...problem, file: profile.file })));
   });
   const { file, line, column } = problems[0] ?? {
-    file: candidates[0]?.file ?? (await writeStarter()),
+    file: candidates[0]?.file ?? (await ownProfile(STARTER_PROFILE)),
     line: 1,
     column: 1,
   };
-  await vscode.window.showTextDocument(vscode.Uri.file(file), {
-    selection: new vscode.Range(line - 1, column - 1, line - 1, column - 1),
-  });
+  await reveal(file, line, column);
   await catalog.reload();
 }
 
-export async function offerStarterProfile(): Promise<void> {
-  const create = `Create ${PROFILE_NAME}`;
-  const answer = await vscode.window.showInformationMessage(
-    `Clusters are described in ${PROFILE_NAME}, and there is none yet.`,
-    create,
-  );
-  if (answer === create) await vscode.commands.executeCommand('muster.openProfile');
+/** Goes through the editor, so that unsaved changes are kept and the addition can be undone. */
+export async function addToProfile(name: string, entry: object): Promise<void> {
+  const file = await ownProfile('');
+  const document = await vscode.workspace.openTextDocument(file);
+  const text = addCluster(document.getText(), name, entry);
+  const edit = new vscode.WorkspaceEdit();
+  edit.replace(document.uri, new vscode.Range(0, 0, document.lineCount, 0), text);
+  const isSaved = (await vscode.workspace.applyEdit(edit)) && (await document.save());
+  await reveal(file, parseProfile(text).clusters.find((cluster) => cluster.name === name)?.line ?? 1, 1);
+  if (!isSaved) throw failure('profile-invalid', `${file} could not be saved.`, 'Check that it is writable.');
 }
 
-async function writeStarter(): Promise<string> {
+export async function offerNewCluster(): Promise<void> {
+  const commands: Record<string, string> = {
+    'New Cluster': 'muster.newCluster',
+    [`Create ${PROFILE_NAME}`]: 'muster.openProfile',
+  };
+  const answer = await vscode.window.showInformationMessage(
+    `Clusters are described in ${PROFILE_NAME}, and there is none yet.`,
+    ...Object.keys(commands),
+  );
+  const command = commands[answer ?? ''];
+  if (command) await vscode.commands.executeCommand(command);
+}
+
+/** The workspace's profile, or with no folder open the user's. It is created with `text` if need be. */
+async function ownProfile(text: string): Promise<string> {
   const folder = vscode.workspace.workspaceFolders?.[0]?.uri.fsPath;
   const file = folder === undefined ? userProfilePath() : join(folder, PROFILE_NAME);
+  if (existsSync(file)) return file;
   await mkdir(dirname(file), { recursive: true });
-  await writeFile(file, STARTER_PROFILE, { flag: 'wx' });
+  await writeFile(file, text, { flag: 'wx' });
   return file;
+}
+
+async function reveal(file: string, line: number, column: number): Promise<void> {
+  await vscode.window.showTextDocument(vscode.Uri.file(file), {
+    selection: new vscode.Range(line - 1, column - 1, line - 1, column - 1),
+  });
 }

@@ -5,10 +5,11 @@ import type { LogSelection } from '../model/logs';
 import type { Snapshot } from '../model/snapshot';
 import type { Catalog } from './catalog';
 import type { Entry } from './entry';
+import type { LaunchRow, LaunchesTree } from './launchesTree';
 import type { LogChannels } from './logChannels';
 import type { Notifier } from './notifier';
 import type { PlacementPanels } from './placementPanels';
-import { offerStarterProfile } from './profileCommands';
+import { offerNewCluster } from './profileCommands';
 import { choose } from './prompts';
 import { clusterRow } from './rows';
 import type { ScriptPreviews } from './scriptPreviews';
@@ -18,6 +19,7 @@ export interface Views {
   readonly panels: PlacementPanels;
   readonly previews: ScriptPreviews;
   readonly notifier: Notifier;
+  readonly launches: LaunchesTree;
 }
 
 /** One call of a command, with the cluster and log that it was called on, if any. */
@@ -26,6 +28,7 @@ export interface Request {
   readonly views: Views;
   readonly entry: Entry | undefined;
   readonly selection: LogSelection;
+  readonly launchRow: LaunchRow | undefined;
 }
 
 /** A cluster that a profile defines. Undefined if the user backs out. */
@@ -35,7 +38,7 @@ export async function definedEntry({ catalog, entry }: Request, placeHolder: str
   if (defined.length > 0) return chooseEntry(defined, placeHolder);
   const [broken] = catalog.brokenProfiles;
   if (broken) throw new MusterError([broken.finding]);
-  void offerStarterProfile();
+  void offerNewCluster();
   return undefined;
 }
 

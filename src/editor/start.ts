@@ -1,9 +1,11 @@
 import * as vscode from 'vscode';
 import { Catalog } from './catalog';
 import { registerCommands } from './commands';
+import { LaunchesTree } from './launchesTree';
 import { LogChannels } from './logChannels';
 import { Notifier } from './notifier';
 import { PlacementPanels } from './placementPanels';
+import { registerProfileLanguage } from './profileLanguage';
 import { ScriptPreviews } from './scriptPreviews';
 import { createStatusBar } from './statusBar';
 import { createTree } from './tree';
@@ -15,12 +17,14 @@ export async function startEditor(context: vscode.ExtensionContext): Promise<voi
     panels: new PlacementPanels(context.extensionUri, catalog),
     previews: new ScriptPreviews(),
     notifier: new Notifier(catalog),
+    launches: new LaunchesTree(catalog),
   };
   context.subscriptions.push(
     catalog,
     ...Object.values(views),
     createTree(catalog),
     createStatusBar(catalog),
+    registerProfileLanguage(catalog),
     ...registerCommands(catalog, views),
   );
 

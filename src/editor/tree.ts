@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import type { Catalog } from './catalog';
+import type { Icon } from './icons';
 import { type Row, clusterRow, findingRow } from './rows';
 
 export function createTree(catalog: Catalog): vscode.Disposable {
@@ -39,12 +40,13 @@ function treeItem(row: Row): vscode.TreeItem {
     label: row.label,
     description: row.description,
     tooltip: row.tooltip,
-    iconPath: new vscode.ThemeIcon(
-      row.icon.id,
-      row.icon.color === undefined ? undefined : new vscode.ThemeColor(row.icon.color),
-    ),
+    iconPath: themeIcon(row.icon),
     contextValue: row.kind,
     collapsibleState: !row.children?.length ? None : row.folded ? Collapsed : Expanded,
     command: opens ? { command: opens, title: 'Open', arguments: [row] } : undefined,
   };
+}
+
+export function themeIcon({ id, color }: Icon): vscode.ThemeIcon {
+  return new vscode.ThemeIcon(id, color === undefined ? undefined : new vscode.ThemeColor(color));
 }

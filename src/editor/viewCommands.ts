@@ -1,9 +1,8 @@
 /** Commands that show something and change nothing. */
-import * as vscode from 'vscode';
+import type { QuickPickItem } from 'vscode';
 import { naturalOrder } from '../model/collections';
-import { failure } from '../model/finding';
-import { describeAbsence, describeActivity } from '../model/format';
-import { SCHEDULER_SOURCE } from '../model/logs';
+import { describeAbsence, describeActivity, describeJob } from '../model/format';
+import { SCHEDULER_SOURCE, jobSource } from '../model/logs';
 import { choose } from './prompts';
 import { type Request, definedEntry, launchedEntry } from './request';
 
@@ -13,6 +12,8 @@ export async function showPlacement(request: Request): Promise<void> {
 }
 
 export async function showLogs(request: Request): Promise<void> {
+  const past = request.launchRow?.launch;
+  if (past) return request.views.logs.show(past.name, past.cluster, {});
   const target = await launchedEntry(request, 'Show the logs of which cluster?', 'any');
   if (target) request.views.logs.show(target.entry.name, target.cluster, request.selection);
 }
@@ -31,32 +32,20 @@ export async function showOneLog(request: Request): Promise<void> {
       description: [worker.host, describeAbsence(worker)].filter(Boolean).join(' · '),
     })),
   ];
-  const chosen = await choose(
-    [...workers.sort((a, b) => naturalOrder(a.label, b.label)), { label: SCHEDULER_SOURCE }],
+  const jobs = snapshot.jobs.map((job) => ({ label: jobSource(job.id), description: describeJob(job), job: job.id }));
+  const chosen = await choose<QuickPickItem & { job?: string }>(
+    [...workers.sort((a, b) => naturalOrder(a.label, b.label)), { label: SCHEDULER_SOURCE }, ...jobs],
     'Show whose log?',
   );
-  if (chosen) request.views.logs.show(entry.name, cluster, { worker: chosen.label });
+  if (chosen)
+    request.views.logs.show(
+      entry.name,
+      cluster,
+      chosen.job === undefined ? { worker: chosen.label } : { job: chosen.job },
+    );
 }
 
 export async function previewScripts(request: Request): Promise<void> {
   const entry = await definedEntry(request, 'Preview the scripts of which cluster?');
   if (entry) await request.views.previews.show(request.catalog.define(entry));
-}
-
-export async function openTerminal(request: Request): Promise<void> {
-  const target = await launchedEntry(request, 'Open a terminal for which cluster?', 'live');
-  if (!target) return;
-  const { entry } = target;
-  const gateway = await request.catalog.forUser(entry.host, () => entry.connect(true));
-  if (!gateway)
-    throw failure('cluster-not-running', `The scheduler of ${entry.name} is not up yet.`, 'Try again when it is.');
-  const message = `Python started here reaches ${entry.name}: use muster.connect("${entry.name}"), or a plain Client().`;
-  vscode.window
-    .createTerminal({
-      name: `Muster: ${entry.name}`,
-      env: gateway.env,
-      message,
-      iconPath: new vscode.ThemeIcon('server-environment'),
-    })
-    .show();
 }

@@ -1,8 +1,9 @@
-import { type AbsentWorker, type Job, type Snapshot, type Worker, usableWorkers } from './snapshot';
-import { type PoolSpec, workersPerJob } from './spec';
+import { sum } from './collections';
+import { type AbsentWorker, type Gpu, type Job, type Snapshot, type Worker, usableWorkers } from './snapshot';
+import { type ClusterSpec, type PoolSpec, workersPerJob } from './spec';
 
-export function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
+export function count(amount: number, noun: string, plural = `${noun}s`): string {
+  return `${amount} ${amount === 1 ? noun : plural}`;
 }
 
 export function formatBytes(bytes: number): string {
@@ -32,7 +33,7 @@ export function workerRatio(snapshot: Snapshot): string {
   return `${usableWorkers(snapshot)}/${snapshot.expectedWorkers}`;
 }
 
-export function describeRequest(pool: PoolSpec): string {
+function describeRequest(pool: PoolSpec): string {
   const { name, jobs, nodes, cores, memory, gpus, walltime, queue } = pool;
   const perNode = [count(cores, 'core'), memory !== null && formatBytes(memory), gpus > 0 && count(gpus, 'GPU')]
     .filter(Boolean)
@@ -43,6 +44,44 @@ export function describeRequest(pool: PoolSpec): string {
     queue !== null && `in queue ${queue}`,
   ];
   return `${name}: ${count(jobs * workersPerJob(pool), 'worker')} in ${terms.filter(Boolean).join(' ')}`;
+}
+
+function describeTotal(pools: readonly PoolSpec[]): string {
+  const total = (perNode: (pool: PoolSpec) => number): number =>
+    sum(pools.map((pool) => pool.jobs * pool.nodes * perNode(pool)));
+  const [workers, cores, gpus] = [
+    total((pool) => pool.processes),
+    total((pool) => pool.cores),
+    total((pool) => pool.gpus),
+  ];
+  const memory = pools.every((pool) => pool.memory !== null) ? total((pool) => pool.memory ?? 0) : 0;
+  const parts = [count(cores, 'core'), memory > 0 && formatBytes(memory), gpus > 0 && count(gpus, 'GPU')];
+  return `${count(workers, 'worker')} with ${parts.filter(Boolean).join(', ')}`;
+}
+
+/** What launching will ask for, line by line. */
+export function describeLaunch({ pools, scheduler, backend }: ClusterSpec): string[] {
+  const requested = pools.filter((pool) => pool.jobs > 0);
+  const hasJob = backend !== 'local' && scheduler.placement === 'job';
+  const schedulerJob = hasJob ? `, and a job of ${count(scheduler.cores, 'core')} for the scheduler` : '';
+  return [...requested.map(describeRequest), `In total: ${describeTotal(requested)}${schedulerJob}.`];
+}
+
+export function describePercent(percent: number | null): string {
+  return percent === null ? 'unknown' : `${Math.round(percent)}%`;
+}
+
+export function describeMemory(used: number | null, limit: number | null): string {
+  return used === null ? 'unknown' : `${formatBytes(used)}${limit ? ` / ${formatBytes(limit)}` : ''}`;
+}
+
+export function describeGpu({ index, utilization, fault }: Gpu): string {
+  return `GPU ${index ?? '?'} ${fault ? `(${fault})` : describePercent(utilization)}`;
+}
+
+export function describeRestarts({ restarts, events }: Worker): string {
+  const reason = events.findLast(({ kind }) => kind === 'restarted')?.reason;
+  return restarts === 0 ? '' : `restarted${restarts > 1 ? ` ${restarts} times` : ''}${reason ? `: ${reason}` : ''}`;
 }
 
 export function describeJob({ state, explanation, nodes }: Job): string {

@@ -24,3 +24,12 @@ export function jobSource(id: string): string {
 export function formatLogLine({ source, text }: LogLine): string {
   return `[${source}] ${text}`;
 }
+
+export type LogLevel = 'error' | 'warning' | 'plain';
+
+/** A traceback's indented lines take the level of the line before. */
+export function levelOf(text: string, previous: LogLevel): LogLevel {
+  if (/ - (ERROR|CRITICAL) - |^Traceback \(|^[\w.]*(Error|Exception)\b|^\S+: error: /.test(text)) return 'error';
+  if (/ - WARNING - |\b\w*Warning: /.test(text)) return 'warning';
+  return text.startsWith(' ') ? previous : 'plain';
+}

@@ -1,14 +1,46 @@
+/** Everything that the extension and the placement view say to each other. */
+import type { GpuTrace } from './gpuHistory';
 import type { Snapshot } from './snapshot';
 
-/** Everything that the extension and the placement view say to each other. */
-export type ToWebview = { readonly type: 'show'; readonly name: string; readonly snapshot: Snapshot | null };
+/** With more workers on show than this, the view is a heat map. */
+export const MOST_WORKERS_ON_CARDS = 120;
+
+export interface ShowMessage {
+  readonly type: 'show';
+  readonly name: string;
+  readonly snapshot: Snapshot | null;
+  /** By worker. For a large cluster, only the selected one's. */
+  readonly history: Readonly<Record<string, readonly GpuTrace[] | undefined>>;
+}
+
+export type ToWebview =
+  ShowMessage | { readonly type: 'log'; readonly worker: string; readonly lines: readonly string[] };
+
+const ACTIONS = ['launch', 'scale', 'stop', 'logs', 'dashboard'] as const;
 
 export type FromWebview =
-  | { readonly type: 'loaded' | 'launch' | 'scale' | 'stop' | 'logs' }
-  | { readonly type: 'workerLog'; readonly worker: string };
+  | { readonly type: 'loaded' | 'deselect' | (typeof ACTIONS)[number] }
+  | { readonly type: 'select' | 'workerLog'; readonly worker: string };
+
+function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null;
+}
 
 export function isFromWebview(message: unknown): message is FromWebview {
-  if (typeof message !== 'object' || message === null || !('type' in message)) return false;
-  if (message.type === 'workerLog') return 'worker' in message && typeof message.worker === 'string';
-  return ['loaded', 'launch', 'scale', 'stop', 'logs'].some((type) => type === message.type);
+  if (!isObject(message)) return false;
+  if (message.type === 'select' || message.type === 'workerLog') return typeof message.worker === 'string';
+  return ['loaded', 'deselect', ...ACTIONS].some((type) => type === message.type);
+}
+
+export function isToWebview(message: unknown): message is ToWebview {
+  if (!isObject(message)) return false;
+  const { type, worker, lines, name, snapshot, history } = message;
+  if (type === 'log')
+    return typeof worker === 'string' && Array.isArray(lines) && lines.every((line) => typeof line === 'string');
+  const isListOfObjects = (list: unknown): boolean => Array.isArray(list) && list.every(isObject);
+  const isSnapshot =
+    isObject(snapshot) &&
+    typeof snapshot.state === 'string' &&
+    ['jobs', 'workers', 'absentWorkers', 'findings'].every((key) => isListOfObjects(snapshot[key]));
+  return type === 'show' && typeof name === 'string' && isObject(history) && (snapshot === null || isSnapshot);
 }

@@ -1,15 +1,17 @@
 import type { Finding } from './finding';
-import type { Job, Snapshot } from './snapshot';
+import type { Gpu, Job, Snapshot, Worker, WorkerEvent } from './snapshot';
 import type { ClusterSpec } from './spec';
 
 /** The facts that a backend gathers about one launch. The cluster layer makes a Snapshot of them. */
 export interface Observation {
   readonly launchId: string;
   readonly spec: ClusterSpec;
+  /** Where setup runs, if that depends on where the profile is. */
+  readonly directory: string | null;
   readonly ending: Ending | null;
   readonly scheduler: Snapshot['scheduler'];
   /** Set when the scheduler chose to end. */
-  readonly schedulerQuit: 'idle' | 'no-workers' | null;
+  readonly schedulerQuit: 'idle' | 'no-workers' | 'shutdown' | null;
   /** The scheduler's job comes first. */
   readonly jobs: readonly [ObservedJob, ...ObservedJob[]];
   readonly telemetry: Telemetry | null;
@@ -48,9 +50,12 @@ export interface Telemetry {
   readonly workers: readonly WorkerReport[];
   /** How often each name has joined. */
   readonly joins: Readonly<Record<string, number>>;
+  readonly events: Readonly<Record<string, readonly WorkerEvent[]>>;
   readonly waitingTasks: number;
 }
 
-export type WorkerReport = Omit<Snapshot['workers'][number], 'job' | 'pool' | 'restarts' | 'gpus'> & {
+export type WorkerReport = Omit<Worker, 'job' | 'pool' | 'restarts' | 'gpus' | 'events'> & {
+  /** Its CUDA_VISIBLE_DEVICES, and in the same order what could be read of each. */
   readonly gpus: readonly string[];
+  readonly gpuReadings: readonly (Gpu | null)[];
 };

@@ -20,6 +20,8 @@ export interface Snapshot {
   readonly absentWorkers: readonly AbsentWorker[];
   /** Tasks that no worker has been given yet. */
   readonly waitingTasks: number | null;
+  /** Seconds since the scheduler gave these workers' readings. */
+  readonly readingsAge: number | null;
   /** The root cause first. */
   readonly findings: readonly Finding[];
 }
@@ -34,6 +36,8 @@ export interface Job {
   /** The same in plain words. */
   readonly explanation: string | null;
   readonly nodes: readonly string[];
+  /** Seconds, while it runs under a limit. */
+  readonly walltimeLeft: number | null;
 }
 
 export interface Worker {
@@ -55,14 +59,34 @@ export interface Worker {
   readonly memory: number | null;
   readonly memoryLimit: number | null;
   readonly gpus: readonly Gpu[];
+  /** Seconds since its last heartbeat. */
+  readonly age: number;
+  readonly events: readonly WorkerEvent[];
+}
+
+export interface WorkerEvent {
+  /** Seconds since the epoch. */
+  readonly at: number;
+  readonly kind: 'joined' | 'left' | 'restarted';
+  /** Why a restarted worker had died. */
+  readonly reason: string | null;
 }
 
 export interface Gpu {
-  /** Null when the batch system names the device by UUID. */
+  /** As the job's nvidia-smi numbers it. */
   readonly index: number | null;
+  readonly uuid: string | null;
+  readonly name: string | null;
+  /** Percent. */
   readonly utilization: number | null;
   readonly memoryUsed: number | null;
   readonly memoryTotal: number | null;
+  /** Degrees Celsius. */
+  readonly temperature: number | null;
+  /** Watts. */
+  readonly power: number | null;
+  /** Such as `GPU is lost`. */
+  readonly fault: string | null;
 }
 
 export interface AbsentWorker {
@@ -72,6 +96,7 @@ export interface AbsentWorker {
   readonly host: string | null;
   readonly state: 'queued' | 'starting' | 'restarting' | 'ended';
   readonly reason: string | null;
+  readonly events: readonly WorkerEvent[];
 }
 
 export function usableWorkers(snapshot: Pick<Snapshot, 'workers'>): number {

@@ -54,3 +54,6 @@ export const MAX_JOBS_PER_POOL = 10_000;
 export function workersPerJob(pool: PoolSpec): number {
   return pool.nodes * pool.processes;
 }
+
+/** Matches a directive that requests GPUs. */
+export const ASKS_FOR_GPUS = /^(-G|--gpus|--(cpus|mem)-per-gpu|--gres[=\s](.*,)?gpu\b)/;

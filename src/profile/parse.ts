@@ -1,4 +1,15 @@
-import { type Document, LineCounter, isAlias, isMap, isNode, isScalar, isSeq, parseDocument, visit } from 'yaml';
+import {
+  type Document,
+  LineCounter,
+  type Scalar,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  parseDocument,
+  visit,
+} from 'yaml';
 import { messageOf } from '../model/finding';
 import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
 import { Conflict, resolveCluster } from './resolve';
@@ -22,7 +33,10 @@ export interface ParsedProfile {
 
 export interface ParsedCluster {
   readonly name: string;
+  readonly line: number;
   readonly spec: ClusterSpec | null;
+  /** Known even when another key is faulty, so that a typo cannot keep a running cluster from being stopped. */
+  readonly host: string | null;
   readonly problems: readonly Problem[];
 }
 
@@ -52,6 +66,15 @@ export function parseProfile(text: string): ParsedProfile {
     const fix = syntax.code === 'DUPLICATE_KEY' ? 'Remove or rename one of them.' : SYNTAX_FIX;
     return spoilt(at(syntax.pos[0], null, `${syntax.message.replace(/\.$/, '')}.`, fix));
   }
+  const bare = bareKeys(document).map((key) =>
+    at(
+      key.range?.[0] ?? 0,
+      null,
+      `"${key.source}" has no value.`,
+      'Write `key: value` with a space after the colon, and quote a value that holds a comma.',
+    ),
+  );
+  if (bare.length > 0) return spoilt(...bare);
   let root: unknown;
   try {
     root = toPlainData(document);
@@ -83,7 +106,9 @@ function adviseOnTopKey(key: string): string {
 
 function parseCluster(name: string, entry: unknown, complain: Complain): ParsedCluster {
   const inside: Complain = (path, sentences) => complain(['clusters', name, ...path], sentences);
-  const faulty = (...problems: Problem[]): ParsedCluster => ({ name, spec: null, problems });
+  const { line } = inside([], '');
+  const host = (isMapping(entry) && clusterSchema.shape.host.safeParse(entry.host).data) || null;
+  const faulty = (...problems: Problem[]): ParsedCluster => ({ name, line, spec: null, host, problems });
   if (!NAME_PATTERN.test(name)) return faulty(inside([], `This name cannot be used.\n${NAME_RULE}`));
 
   const checked = clusterSchema.safeParse(entry);
@@ -96,11 +121,18 @@ function parseCluster(name: string, entry: unknown, complain: Complain): ParsedC
     return faulty(...problems.sort((a, b) => a.line - b.line));
   }
   try {
-    return { name, spec: resolveCluster(name, checked.data), problems: [] };
+    return { name, line, spec: resolveCluster(name, checked.data), host, problems: [] };
   } catch (error) {
     if (error instanceof Conflict) return faulty(inside(error.path, error.message));
     throw error;
   }
+}
+
+/** YAML reads `{ jobs:4 }` as one key with no value, which would otherwise be left out in silence. */
+function bareKeys(document: Document): Scalar[] {
+  const keys: Scalar[] = [];
+  visit(document, { Pair: (_, { key, value }) => void (value === null && isScalar(key) && keys.push(key)) });
+  return keys;
 }
 
 /** A key with no value is left out, except that a bare cluster or pool name takes every default. */
@@ -109,8 +141,7 @@ function toPlainData(document: Document): unknown {
   visit(copy, {
     Pair(_, pair, ancestors) {
       const { value } = pair;
-      const isBlank =
-        value === null || (isScalar(value) && value.type === 'PLAIN' && /^(|~|null)$/.test(String(value.value)));
+      const isBlank = isScalar(value) && value.type === 'PLAIN' && /^(|~|null)$/.test(String(value.value));
       if (!isBlank) return undefined;
       const parent = ancestors.at(-2);
       if (!(parent && 'key' in parent && ['clusters', 'workers'].includes(String(parent.key)))) return visit.REMOVE;

@@ -1,4 +1,4 @@
-import type { ClusterSpec, JobSpec, PoolSpec } from '../model/spec';
+import { ASKS_FOR_GPUS, type ClusterSpec, type JobSpec, type PoolSpec } from '../model/spec';
 import type { ClusterEntry, InheritedEntry, PoolEntry } from './schema';
 import { flagValue, parseBytes } from './values';
 
@@ -35,6 +35,7 @@ export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
       ...inherit(entry, scheduler),
       // The cluster's walltime is the workers'. The scheduler must outlast their wait in the queue too.
       walltime: scheduler.walltime ?? null,
+      directives: scheduler.directives ?? entry.directives?.filter((directive) => !ASKS_FOR_GPUS.test(directive)) ?? [],
       placement: scheduler.placement ?? 'job',
       nodes: 1,
       cores: scheduler.cores ?? 1,

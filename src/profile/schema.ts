@@ -39,7 +39,7 @@ function choice<const Choice extends string>(...choices: Choice[]): z.ZodType<Ch
     const chosen = choices.find((candidate) => candidate === value.toLowerCase());
     if (chosen === undefined) throw new Error(`"${value}" is not supported.\n${suggest(value, choices)}`);
     return chosen;
-  });
+  }).meta({ suggestions: choices });
 }
 
 function integer(least: number, most: number): z.ZodType<number> {
@@ -77,7 +77,9 @@ function section<Shape extends z.ZodRawShape>(
   return z.strictObject(shape, { error: NEEDS_KEYS }).partial();
 }
 
-const flag = choice('true', 'false', 'yes', 'no').transform((value) => value === 'true' || value === 'yes');
+const flag = choice('true', 'false', 'yes', 'no')
+  .transform((value) => value === 'true' || value === 'yes')
+  .meta({ suggestions: ['true', 'false'] });
 const size = scalar(positive(parseBytes));
 const siteWord = matching(/^[\w.,:@+=/-]+$/, 'Use the name as the site spells it, without spaces or quotes.');
 const words = z.preprocess(
@@ -114,38 +116,65 @@ const directives = list(
 );
 
 const inherited = {
-  queue: siteWord,
-  account: siteWord,
-  walltime: scalar(positive(parseDuration)),
-  directives,
-  'skip-directives': list(directive),
-  setup: list(text),
-  python: matching(/^[^\n]+$/, 'Name one program, like python or /opt/env/bin/python.'),
-  env: mapping(/^[A-Za-z_]\w*$/, 'Use letters, digits and underscores.', text),
+  queue: siteWord.describe("The batch system's queue, which Slurm calls a partition."),
+  account: siteWord.describe('The account or project that jobs are charged to.'),
+  walltime: scalar(positive(parseDuration)).meta({
+    description: 'How long each job may run, such as `2h` or `02:00:00`.',
+    suggestions: ['30m', '1h', '4h'],
+  }),
+  directives: directives.describe(
+    'Batch options to add, such as `--constraint=a100`. Each replaces a generated one for the same thing.',
+  ),
+  'skip-directives': list(directive).describe('Generated batch options to leave out, such as `--mem`.'),
+  setup: list(text).describe('Bash lines that run on every node before Dask. The first that fails ends the job.'),
+  python: matching(/^[^\n]+$/, 'Name one program, like python or /opt/env/bin/python.').describe(
+    'The Python with Dask, looked up after `setup`.',
+  ),
+  env: mapping(/^[A-Za-z_]\w*$/, 'Use letters, digits and underscores.', text).describe(
+    'Variables for Dask. `$VAR` expands on the node, and `$$` is a dollar sign.',
+  ),
 };
 
 const pool = section({
   ...inherited,
-  jobs: integer(0, MAX_JOBS_PER_POOL),
-  nodes: integer(1, 10_000),
-  cores: integer(1, 4096),
-  memory: size,
-  gpus: integer(0, 128),
-  processes: integer(1, 4096),
-  threads: integer(1, 4096),
-  command: words.refine((command) => command.length > 0, 'The command is empty.\nName one, or remove the key.'),
-  cuda: flag,
-  args: workerArgs,
-  resources: mapping(/^[^\s,=]+$/, 'Leave out spaces, commas and equals signs.', scalar(positive(Number))),
-  'local-directory': text,
-  exclusive: flag,
+  jobs: integer(0, MAX_JOBS_PER_POOL).describe('How many batch jobs. The default is 1.'),
+  nodes: integer(1, 10_000).describe('Distinct nodes in each job. The default is 1.'),
+  cores: integer(1, 4096).describe('Cores on each node.'),
+  memory: size.describe('Memory on each node, shared by its workers. `GB` is decimal and `GiB` binary.'),
+  gpus: integer(0, 128).describe('GPUs on each node. Each gets one single-threaded worker, with the resource `GPU=1`.'),
+  processes: integer(1, 4096).describe('Workers on each node. The default follows from `gpus`, or else `cores`.'),
+  threads: integer(1, 4096).describe('Threads in each worker.'),
+  command: words
+    .refine((command) => command.length > 0, 'The command is empty.\nName one, or remove the key.')
+    .describe('Another worker program, or a dotted module name.'),
+  cuda: flag.describe("Starts dask-cuda's worker in place of Dask's."),
+  args: workerArgs.describe(
+    'More worker arguments, as a list or a shell-quoted string. They override generated flags.',
+  ),
+  resources: mapping(/^[^\s,=]+$/, 'Leave out spaces, commas and equals signs.', scalar(positive(Number))).describe(
+    'Dask resources of each worker, such as `{ SLOTS: 2 }`.',
+  ),
+  'local-directory': text.describe("Spill space, best on the node's own disk. `$VAR` expands on the node."),
+  exclusive: flag.describe('Takes whole nodes.'),
 });
 
-const scheduler = section({ ...inherited, placement: choice('job', 'login'), cores: integer(1, 4096), memory: size });
+const scheduler = section({
+  ...inherited,
+  placement: choice('job', 'login').describe(
+    'Where the scheduler runs: in its own `job`, the default, or on the `login` node.',
+  ),
+  cores: integer(1, 4096).describe("Cores of the scheduler's job. The default is 1."),
+  memory: size.describe("Memory of the scheduler's job. The default is 4 GiB."),
+});
 
 const network = section({
-  interface: matching(/^[\w.:@-]+$/, 'Write auto, or the name of an interface such as ib0.'),
-  protocol: choice('tls', 'tcp'),
+  interface: matching(/^[\w.:@-]+$/, 'Write auto, or the name of an interface such as ib0.').meta({
+    description: "The workers' network interface. `auto` is the one that leads to the scheduler.",
+    suggestions: ['auto', 'ib0'],
+  }),
+  protocol: choice('tls', 'tcp').describe(
+    '`tls`, the default, keeps other users out. With `tcp`, any user of the site can run code as you.',
+  ),
 });
 
 export const NAME_RULE =
@@ -153,12 +182,19 @@ export const NAME_RULE =
 
 export const clusterSchema = section({
   ...inherited,
-  backend: choice('local', 'slurm'),
-  host: matching(/^[^\s-]\S*$/, 'Write an alias from your SSH config, or user@host:port.'),
-  'idle-timeout': scalar((value) => (/^(never|off|0)$/i.test(value) ? 0 : parseDuration(value))),
-  network,
-  scheduler,
-  workers: mapping(NAME_PATTERN, NAME_RULE, pool),
+  backend: choice('local', 'slurm').describe(
+    'What starts the workers: `slurm`, or `local` for processes on this machine.',
+  ),
+  host: matching(/^[^\s-]\S*$/, 'Write an alias from your SSH config, or user@host:port.').describe(
+    'The login node: an SSH alias, or `user@host:port`. Left out, it is this machine.',
+  ),
+  'idle-timeout': scalar((value) => (/^(never|off|0)$/i.test(value) ? 0 : parseDuration(value))).meta({
+    description: 'The cluster ends itself after this long without work. The default is `30m`.',
+    suggestions: ['30m', '2h', 'never'],
+  }),
+  network: network.describe('How the processes reach each other.'),
+  scheduler: scheduler.describe("The scheduler's own settings."),
+  workers: mapping(NAME_PATTERN, NAME_RULE, pool).describe('Pools of workers, by name.'),
 });
 
 export type ClusterEntry = z.infer<typeof clusterSchema>;

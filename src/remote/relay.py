@@ -108,9 +108,9 @@ def write(files: Dict[str, str], folders: Optional[List[str]] = None) -> None:
 
 @operation
 def swap(path: str, expected: Optional[str], text: str) -> bool:
-    """Writes the file only if it still holds what the caller last read."""
+    """Writes the file only if it still holds what the caller last read. Empty counts as absent."""
     with locked(path):
-        unchanged = read_text(path) == expected
+        unchanged = (read_text(path) or None) == expected
         if unchanged:
             write_text(path, text)
         return unchanged

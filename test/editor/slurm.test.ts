@@ -50,7 +50,7 @@ describe('in VS Code, on the lab', () => {
     );
     await code.run('Muster: Show Placement');
     await code.webview.locator('.worker[data-state=idle]').nth(5).waitFor();
-    assert.deepEqual(await code.webview.locator('.node-name').allTextContents(), NODES);
+    assert.deepEqual(await code.webview.locator('.card h2').allTextContents(), NODES);
   });
 
   it('lets any local Python connect, and shows which nodes are busy with its work', async () => {
@@ -64,13 +64,11 @@ client.gather([client.submit(hold, n, workers=[w]) for n, w in enumerate(["cpu-0
     const computing = start(PYTHON, ['-c', program], clientEnv);
     await code.webview.getByText('4 of 4 threads busy').waitFor();
     await code.webview.getByText('1 of 4 threads busy').waitFor();
-    assert.deepEqual(await code.webview.locator('.node.busy .node-name').allTextContents(), ['node1', 'node2']);
+    assert.deepEqual(await code.webview.locator('.card.busy h2').allTextContents(), ['node1', 'node2']);
     await code.run('Muster: Show Worker Logs');
     await code.sees('panel', /^\[(cpu-0-\d|scheduler)\] /);
-    await code.screenshot('placement-dark');
     await code.setTheme('Light Modern');
     await code.webview.locator('body.vscode-light').waitFor();
-    await code.screenshot('placement-light');
     await output(
       PYTHON,
       ['-c', 'import muster, distributed; c = muster.connect("train"); distributed.Event("done").set()'],
@@ -81,6 +79,7 @@ client.gather([client.submit(hold, n, workers=[w]) for n, w in enumerate(["cpu-0
 
   it("reads one worker's stderr as it is written", async () => {
     await code.webview.getByRole('button', { name: /cpu-0-5/ }).click();
+    await code.webview.getByRole('button', { name: 'Full Log' }).click();
     await code.sees('panel', /^\[cpu-0-5\] .*Registered to/);
     const say = 'lambda dask_worker: print("said by", dask_worker.name, file=sys.stderr)';
     await output(PYTHON, ['-c', `import muster, sys; muster.connect("train").run(${say})`], clientEnv);
@@ -105,7 +104,6 @@ client.gather([client.submit(hold, n, workers=[w]) for n, w in enumerate(["cpu-0
     await code.sees('status', /^train 6\/8$/);
     await code.sees('tree', /^gpu \d+_1 ?pending: held by you/);
     await code.webview.getByText('gpu: 2 jobs').waitFor();
-    await code.screenshot('queued-light');
   });
 
   it('finds the cluster again after the window closes, with its tunnel on the same port', async () => {

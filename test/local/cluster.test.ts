@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PYTHON, until } from '../support/basics';
+import { PYTHON, ROOT, until } from '../support/basics';
 import { Laptop } from '../support/laptop';
 
 const LOCAL = { backend: 'local', python: PYTHON };
@@ -48,6 +48,15 @@ while not os.path.exists("enough"):
     assert.deepEqual(
       healed.workers.slice(1).map(({ pid }) => pid),
       workers.slice(1).map(({ pid }) => pid),
+    );
+
+    assert.deepEqual(
+      healed.workers[0].events.map(({ kind, reason }) => [kind, reason]),
+      [
+        ['joined', null],
+        ['left', null],
+        ['restarted', 'was killed by signal 9'],
+      ],
     );
 
     writeFileSync(join(laptop.project, 'enough'), '');
@@ -158,6 +167,75 @@ print(json.dumps(*muster.connect("here").run(look).values()))`,
       assert.match(findings[0].message, message);
     });
   }
+
+  it("gives each job GPUs of its own, and says when the machine's run out", async () => {
+    const env = { PATH: `${join(ROOT, 'test', 'lab')}:$PATH` };
+    await laptop.define({ here: { ...LOCAL, env, workers: { gpu: { jobs: 2, gpus: 1 } } } }).up('here');
+    const { workers } = await laptop.when('here', 'readings', (now) =>
+      now.workers.every(({ gpus }) => gpus[0].name !== null),
+    );
+    assert.deepEqual(workers.map(({ gpus }) => gpus[0].index).sort(), [0, 1]);
+    await laptop.json(0, 'scale', 'here', 'gpu=3');
+    const { findings } = await laptop.when('here', 'the refusal', ({ state }) => state === 'degraded');
+    assert.match(findings[0].message, /0 of this machine's 2 are free/);
+  });
+
+  it('takes client.shutdown() as a stop, which ends `watch`', async () => {
+    await laptop.define({ here: { ...LOCAL, workers: { cpu: {} } } }).up('here');
+    const watching = laptop.start('watch', 'here');
+    await until('the first frame', () => watching.stdout.includes('ready, 1/1'));
+    await laptop.python('here', 'muster.connect("here").shutdown()\nprint(0)');
+    assert.equal((await watching.done).status, 0);
+    assert.match(watching.stdout, /stopped, 0\/1[^]*A client shut the cluster down/);
+  });
+
+  it('is idle once work has run, although a worker never arrives', async () => {
+    await laptop
+      .define({ here: { ...LOCAL, 'idle-timeout': '3s', workers: { a: {}, b: { setup: 'sleep 600' } } } })
+      .json(0, 'up', 'here', '--no-wait');
+    await laptop.python('here', 'print(muster.connect("here", wait=False).submit(abs, 1).result())');
+    assert.equal(
+      (await laptop.when('here', 'the end', ({ state }) => state === 'stopped')).findings[0].id,
+      'idle-timeout',
+    );
+  });
+
+  it("is not another folder's cluster, and can be stopped after a typo and a change of hostname", async () => {
+    const here = { ...LOCAL, workers: { cpu: { jobs: 0 } } };
+    const snapshot = await laptop.define({ here }).up('here');
+    const otherProject = Object.assign(new Laptop(), { env: laptop.env }).define({ here });
+    assert.deepEqual((await otherProject.json(1, 'up', 'here')).findings[0].evidence, ['differs: folder']);
+
+    const start = join(runFolder(snapshot), 'events', 'node.0.0.0.start');
+    const { pid } = JSON.parse(readFileSync(start, 'utf8'));
+    writeFileSync(start, JSON.stringify({ pid, host: 'on-another-network' }));
+    process.kill(-pid, 'SIGKILL');
+    assert.equal((await laptop.define({ here: { ...here, walltme: '1h' } }).json(0, 'down', 'here')).state, 'failed');
+  });
+
+  it('lists past launches, keeps their logs, and cleans up only those that ended', async () => {
+    const first = await laptop
+      .define({ here: { ...LOCAL, setup: 'echo from the first; false' } })
+      .json(1, 'up', 'here');
+    const second = await laptop.define({ here: { ...LOCAL, workers: { cpu: { jobs: 0 } } } }).up('here');
+    const states = async () =>
+      Object.fromEntries((await laptop.json(0, 'launches')).launches.map(({ launchId, state }) => [launchId, state]));
+    assert.deepEqual(await states(), { [first.launchId]: 'failed', [second.launchId]: 'ready' });
+    assert.match((await laptop.run('logs', 'here', '--launch', first.launchId)).stdout, /from the first/);
+    assert.deepEqual((await laptop.json(0, 'clean')).removed, [first.launchId]);
+    await laptop.json(0, 'down', 'here');
+    await laptop.json(0, 'clean', 'here');
+    assert.deepEqual([await states(), existsSync(runFolder(second))], [{}, false]);
+    await laptop.up('here');
+  });
+
+  it('times out on a host that never answers, having submitted nothing', async () => {
+    writeFileSync(join(laptop.home, 'stall'), 'read -r -d "" _');
+    const stalled = Object.assign(new Laptop(), {
+      env: { ...laptop.env, BASH_ENV: join(laptop.home, 'stall') },
+    }).define({ here: LOCAL });
+    assert.equal((await stalled.json(3, 'up', 'here', '--timeout', '1s')).findings[0].fix, 'Nothing was submitted.');
+  });
 
   it('leaves alone a run record from a newer version', async () => {
     const snapshot = await laptop.define({ here: { ...LOCAL, setup: 'false' } }).json(1, 'up', 'here');

@@ -97,6 +97,17 @@ describe('a launch that cannot work says why and leaves no job', () => {
     assert.deepEqual([state, expectedWorkers], ['ready', 2]);
   });
 
+  it("keeps a pool's queued jobs when its only running one is taken away", async () => {
+    const laptop = labLaptop().define({ turns: { ...ON_LAB, workers: { cpu: { jobs: 2, directives: ['--hold'] } } } });
+    const { jobs } = await laptop.json(0, 'up', 'turns', '--no-wait');
+    await asRoot('login', 'scontrol', 'release', jobs[1].id);
+    await laptop.when('turns', 'one worker', ({ workers }) => workers.length === 1);
+    await asRoot('login', 'scancel', jobs[1].id);
+    await laptop.when('turns', 'the loss', ({ state }) => state === 'degraded');
+    await asRoot('login', 'scontrol', 'release', jobs[2].id);
+    await laptop.when('turns', 'the next worker', ({ workers }) => workers[0]?.name === 'cpu-1-0');
+  });
+
   it('names the walltime when Slurm ends a job for it', async () => {
     const laptop = labLaptop().define({ expired: ON_LAB });
     const { jobs } = await laptop.up('expired');

@@ -1,8 +1,19 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { until } from '../support/basics';
-import { ON_LAB, asRoot, asUser, clearQueue, emptyQueue, labLaptop, runFolder, squeue, useLab } from '../support/lab';
+import {
+  LAB_HOME,
+  ON_LAB,
+  asRoot,
+  asUser,
+  clearQueue,
+  emptyQueue,
+  labLaptop,
+  runFolder,
+  squeue,
+  useLab,
+} from '../support/lab';
 
 const HELD = { directives: ['--hold'] };
 const release = (id) => asRoot('login', 'scontrol', 'release', id);
@@ -78,6 +89,41 @@ describe('waiting in the queue', () => {
       snapshot.jobs.map(({ id }) => [id, 'cancelled']),
     );
     assert.deepEqual(await squeue(), []);
+  });
+
+  it('cancels a job that an interrupted scale had let go', async () => {
+    const laptop = labLaptop().define({ stray: { ...ON_LAB, ...HELD, workers: { cpu: { jobs: 2 } } } });
+    const snapshot = await laptop.json(0, 'up', 'stray', '--no-wait');
+    const file = join(runFolder(snapshot), 'record.json');
+    writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, 'utf8')), released: ['1.1'], changedAt: 0 }));
+    await laptop.json(0, 'status', 'stray');
+    assert.deepEqual(
+      (await squeue()).map(({ id }) => id).sort(),
+      snapshot.jobs
+        .slice(0, 2)
+        .map(({ id }) => id)
+        .sort(),
+    );
+  });
+
+  it("falls back to its pools' walltime when a hidden limit refuses the scheduler's", async () => {
+    // The lab has no accounting, so a wrapper around the real sbatch plays the QOS.
+    const refusal = 'echo "sbatch: error: QOSMaxWallDurationPerJobLimit" >&2; exit 1';
+    mkdirSync(join(LAB_HOME, 'qos'), { recursive: true });
+    writeFileSync(
+      join(LAB_HOME, 'qos', 'sbatch'),
+      `#!/bin/sh\ngrep -q time=00: "$2" || { ${refusal}; }\nexec /usr/bin/sbatch "$@"\n`,
+      { mode: 0o755 },
+    );
+    writeFileSync(join(LAB_HOME, '.bash_profile'), 'export PATH=~/qos:$PATH SBATCH_TIMELIMIT=5\n');
+    try {
+      const { jobs } = await labLaptop()
+        .define({ capped: { ...ON_LAB, ...HELD } })
+        .json(0, 'up', 'capped', '--no-wait');
+      assert.equal(await asRoot('login', 'squeue', '-h', '-j', jobs[0].id, '-o', '%l'), '20:00');
+    } finally {
+      writeFileSync(join(LAB_HOME, '.bash_profile'), '');
+    }
   });
 
   describe('with nobody attached', () => {

@@ -1,4 +1,5 @@
 import { execFileSync } from 'node:child_process';
+import { renameSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { daskEnvironment } from '../../scripts/toolchain';
@@ -16,7 +17,7 @@ export const NODES = ['node1', 'node2', 'node3'];
 export const ON_LAB = {
   backend: 'slurm',
   host: 'login',
-  setup: ['export PATH=/run/python/bin:$PATH'],
+  setup: ['export PATH=/run/python/bin:/run/lab/bin:$PATH'],
   walltime: '20m',
 };
 
@@ -89,4 +90,10 @@ export async function clearQueue() {
 /** A launch's run folder, as seen from outside the lab. */
 export function runFolder({ name, launchId }) {
   return join(LAB_HOME, '.muster', 'runs', name, launchId);
+}
+
+/** See test/lab/nvidia-smi. */
+export function steerGpus(steering, home = LAB_HOME) {
+  writeFileSync(join(home, 'nvidia-smi.new'), JSON.stringify(steering));
+  renameSync(join(home, 'nvidia-smi.new'), join(home, 'nvidia-smi.json'));
 }

@@ -1,19 +1,7 @@
-import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { chromium } from 'playwright-core';
 import { startCodeServer } from '../../scripts/codeServer';
-import { which } from '../../scripts/toolchain';
 import { ROOT, temporaryFolder, until } from './basics';
-
-const BROWSER_FLAGS = [
-  '--disable-gpu',
-  '--disable-quic',
-  '--disable-background-networking',
-  '--disable-component-update',
-  '--disable-sync',
-  '--no-proxy-server',
-  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
-];
+import { openBrowser, screenshotPath } from './browser';
 
 const tidy = (text) => text.replace(/\s+/g, ' ').trim();
 
@@ -32,10 +20,7 @@ export class Workbench {
       env: { ...laptop.env, SSH_AUTH_SOCK: undefined },
       askForTrust,
     });
-    const browser = await chromium.launch({
-      executablePath: which('chromium', 'chromium-browser', 'google-chrome'),
-      args: BROWSER_FLAGS,
-    });
+    const browser = await openBrowser();
     const page = await browser.newPage({ viewport: { width: 1400, height: 860 } });
     page.setDefaultTimeout(45_000);
     await page.request.post(`${server.origin}/login`, { form: { password: server.password }, maxRedirects: 0 });
@@ -98,6 +83,13 @@ export class Workbench {
     return this.run('Muster: Focus on Clusters View');
   }
 
+  async openFile(name) {
+    await this.run('Go to File...');
+    await this.input.fill(name);
+    await this.pick(name);
+    await this.page.locator('.tab.active', { hasText: name }).waitFor();
+  }
+
   row(label) {
     return this.page.locator('.part.sidebar .monaco-list-row', { has: this.page.getByText(label, { exact: true }) });
   }
@@ -113,6 +105,7 @@ export class Workbench {
     const selectors = {
       status: '.statusbar-item',
       tree: '.part.sidebar .monaco-list-row',
+      picks: '.quick-input-list .monaco-list-row',
       toast: '.notification-list-item-message',
       panel: '.part.panel .view-line',
       editor: '.part.editor .view-line',
@@ -126,8 +119,7 @@ export class Workbench {
   }
 
   screenshot(name) {
-    mkdirSync(join(ROOT, 'test-results'), { recursive: true });
-    return this.page.screenshot({ path: join(ROOT, 'test-results', `${name.replace(/\W+/g, '-')}.png`) });
+    return this.page.screenshot({ path: screenshotPath(name) });
   }
 }
 

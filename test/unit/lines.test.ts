@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { LineSplitter, mergeByTime } from '../../src/backends/site/lines';
+import { levelOf } from '../../src/model/logs';
 
 const split = (bytes, midLine = false) => new LineSplitter(midLine).push(Buffer.from(bytes), true);
 
@@ -27,6 +28,30 @@ describe('log lines', () => {
 
   it('start at a whole line when read from the middle', () =>
     assert.deepEqual(split('ment\nwhole\n', true), ['whole']));
+
+  it('hold back a traceback until it is whole, or nothing more comes', () => {
+    const splitter = new LineSplitter(false);
+    const push = (text) => splitter.push(Buffer.from(text), false);
+    assert.deepEqual(push('before\nTraceback (most recent call last):\n  File "a"\n'), ['before']);
+    assert.equal(push('  File "b"\nValueError\n').length, 4);
+    assert.deepEqual([push('Traceback (most recent call last):\n').length, push('').length], [0, 1]);
+  });
+
+  it('have a level, which a traceback keeps', () => {
+    let level = 'plain';
+    const lines = [
+      't - d - INFO - no Error here',
+      'Traceback (most recent call last):',
+      '  File "a"',
+      'x.KeyError: 1',
+      'ok',
+      'a.py:1: UserWarning: w',
+    ];
+    assert.deepEqual(
+      lines.map((line) => (level = levelOf(line, level))),
+      ['plain', 'error', 'error', 'error', 'plain', 'warning'],
+    );
+  });
 
   it('merge by time, with tracebacks whole', () => {
     const at = (second) => `2026-01-01 00:00:0${second},000`;

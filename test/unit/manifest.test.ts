@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readFileSync, readdirSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import manifest from '../../package.json';
 import { ROOT } from '../support/basics';
@@ -23,6 +23,13 @@ describe('the manifest', () => {
   it('uses only declared commands in menus and links', () => {
     assert.deepEqual(
       found(JSON.stringify(rest), /(?<="command":"|command:)muster\.\w+/g).filter((id) => !declared.includes(id)),
+      [],
+    );
+  });
+
+  it('names only media that exist', () => {
+    assert.deepEqual(
+      found(JSON.stringify(manifest), /media\/[\w./]+/g).filter((file) => !existsSync(join(ROOT, file))),
       [],
     );
   });

@@ -158,6 +158,8 @@ describe('a bad profile', () => {
     ['cluster:\n  c: {}', 1, 'cluster', /Did you mean "clusters"/],
     [`${head}    backend: local`, 4, null, /Remove or rename/],
     [`${head}\tqueue: a`, 4, null, /spaces/],
+    [`${head}    workers:\n      p: { jobs:4 }`, 5, null, /space after the colon/],
+    [`${head}    env: { A=1 }`, 4, null, /key: value/],
     ['', 1, 'clusters', /backend: local/],
   ];
   for (const [text, line, key, fix] of cases) {

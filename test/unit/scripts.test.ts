@@ -77,6 +77,24 @@ exec srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --cpus-per-task="\
     );
   });
 
+  it('keeps the GPUs beside another --gres, and keeps them from the scheduler', () => {
+    assert.match(
+      scriptsOf({ workers: { p: { gpus: 2, directives: ['--gres=lscratch:100'] } } })[1],
+      /^#SBATCH --gres=gpu:2,lscratch:100$/m,
+    );
+    const [scheduler] = scriptsOf({ directives: ['--gres=gpu:a100:2', '--qos=q'] });
+    assert.deepEqual(
+      directivesOf(scheduler).filter((directive) => /gres|qos/.test(directive)),
+      ['--qos=q'],
+    );
+  });
+
+  it("starts dask-cuda's worker with none of the flags that it lacks", () => {
+    const [, script] = scriptsOf({ workers: { p: { gpus: 2, cuda: true } } });
+    assert.match(script, /--command=-m --command=dask --command=cuda --command=worker/);
+    assert.doesNotMatch(script, /--nworkers|--lifetime|nanny/);
+  });
+
   it('lets args replace generated flags', () => {
     const [, script] = scriptsOf({ workers: { p: { args: '--death-timeout=5' } } });
     assert.deepEqual(script.match(/--death-timeout\S*/g), ['--death-timeout=5']);

@@ -2,6 +2,13 @@ import assert from 'node:assert/strict';
 import { expandHostlist } from '../../src/backends/batch/hostlist';
 import { slurm } from '../../src/backends/batch/slurm';
 import { oldestUsefulListing } from '../../src/backends/site/jobs';
+import { specOf } from '../support/specs';
+
+const SINFO = `cpu*|2-00:00:00|up|100|128|257000|(null)
+debug|30:00|down|2|8|16000|gpu:2
+long|infinite|up|4|64|512000+|gpu:a100:4(S:0-1),lscratch:800
+long|infinite|up|1|64|512000|shard:8,gpu:1g.5gb:7,gpu:3g.20gb:2
+`;
 
 describe('Slurm', () => {
   const row = (line) =>
@@ -10,28 +17,32 @@ describe('Slurm', () => {
       .map(({ id, state, reason, fault, exitStatus }) => [id, state, reason, fault, exitStatus]);
 
   it('keeps why a job waits or ended', () => {
-    assert.deepEqual(row('1|1|PENDING|0||PartitionTimeLimit'), [
+    assert.deepEqual(row('1|1|PENDING|0|1:00||PartitionTimeLimit'), [
       ['1', 'pending', 'PartitionTimeLimit', 'request-unsatisfiable', null],
     ]);
-    assert.deepEqual(row('1|1|PENDING|0||QOSMaxJobsPerUserLimit'), [
+    assert.deepEqual(row('1|1|PENDING|0|1:00||QOSMaxJobsPerUserLimit'), [
       ['1', 'pending', 'QOSMaxJobsPerUserLimit', null, null],
     ]);
-    assert.deepEqual(row('2_0|2|FAILED|768|node1|NonZeroExitCode'), [['2_0', 'failed', 'NonZeroExitCode', null, 3]]);
-    assert.deepEqual(row('3|3|FAILED|4021|node1|JobLaunchFailure'), [['3', 'failed', 'JobLaunchFailure', null, null]]);
-    assert.deepEqual(row('4|4|OUT_OF_MEMORY|253|node1|OutOfMemory'), [
+    assert.deepEqual(row('2_0|2|FAILED|768|1:00|node1|NonZeroExitCode'), [
+      ['2_0', 'failed', 'NonZeroExitCode', null, 3],
+    ]);
+    assert.deepEqual(row('3|3|FAILED|4021|1:00|node1|JobLaunchFailure'), [
+      ['3', 'failed', 'JobLaunchFailure', null, null],
+    ]);
+    assert.deepEqual(row('4|4|OUT_OF_MEMORY|253|1:00|node1|OutOfMemory'), [
       ['4', 'failed', 'OUT_OF_MEMORY', 'out-of-memory', null],
     ]);
-    assert.deepEqual(row('5|5|CANCELLED|0||PartitionConfig'), [['5', 'cancelled', null, null, null]]);
-    assert.deepEqual(row('6|6|NEW_IN_2030|0||None'), [['6', 'unknown', 'NEW_IN_2030', null, null]]);
+    assert.deepEqual(row('5|5|CANCELLED|0|1:00||PartitionConfig'), [['5', 'cancelled', null, null, null]]);
+    assert.deepEqual(row('6|6|NEW_IN_2030|0|1:00||None'), [['6', 'unknown', 'NEW_IN_2030', null, null]]);
   });
 
   it('unfolds array tasks, passes over noise, and keeps a separator in a path', () => {
     assert.deepEqual(
-      row('7_[1-2,5%2]|7|CANCELLED|0||None').map(([id]) => id),
+      row('7_[1-2,5%2]|7|CANCELLED|0|1:00||None').map(([id]) => id),
       ['7_1', '7_2', '7_5'],
     );
     assert.deepEqual(
-      slurm.parseListing('CLUSTER: a\n8|8|RUNNING|0|n1|None|/a|b/0.sh|').map(({ script }) => script),
+      slurm.parseListing('CLUSTER: a\n8|8|RUNNING|0|1:00|n1|None|/a|b/0.sh|').map(({ script }) => script),
       ['/a|b/0.sh'],
     );
   });
@@ -55,11 +66,36 @@ describe('Slurm', () => {
   });
 
   it("reads a queue's walltime limit", () => {
-    const limit = (queue, directives = []) =>
-      slurm.parseWalltimeLimit('cpu*|2-00:00:00\ndebug|30:00\nlong|infinite\n', { queue, directives });
+    const limit = (queue, directives = []) => slurm.parseWalltimeLimit(SINFO, { queue, directives });
     assert.deepEqual(
       [limit(null), limit('debug'), limit('long'), limit('cpu,debug'), limit('nope'), limit('cpu', ['-p debug'])],
       [172_800, 1800, null, 1800, null, 1800],
+    );
+  });
+
+  it('lists queues with their kinds of node', () => {
+    assert.deepEqual(
+      slurm
+        .parseQueues(SINFO)
+        .map(({ name, isDefault, isOpen, nodeKinds }) => [
+          name,
+          isDefault,
+          isOpen,
+          nodeKinds.map(({ count, gpus, gpuModel }) => `${count} ${gpus} ${gpuModel}`),
+        ]),
+      [
+        ['cpu', true, true, ['100 0 null']],
+        ['debug', false, false, ['2 2 null']],
+        ['long', false, true, ['4 4 a100', '1 9 1g.5gb']],
+      ],
+    );
+  });
+
+  it('hides only the SBATCH_ variables that would override the script', () => {
+    const { unset } = slurm.submit('1.sh', specOf('{ backend: slurm, account: a }').pools[0]);
+    assert.deepEqual(
+      ['SBATCH_ACCOUNT', 'SBATCH_PARTITION'].filter((name) => unset.includes(name)),
+      ['SBATCH_ACCOUNT'],
     );
   });
 

@@ -1,6 +1,10 @@
 import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { checkHostKey, findKnownKeys } from '../../src/connection/knownHosts';
 import { readSshSettings, splitDestination } from '../../src/connection/sshConfig';
+import { listSshHosts } from '../../src/connection/sshHosts';
+import { temporaryFolder } from '../support/basics';
 
 describe('SSH settings', () => {
   it('splits destinations', () => {
@@ -21,6 +25,16 @@ describe('SSH settings', () => {
       [target.identityFiles, target.userKnownHosts, target.hostKeyName, target.agent],
       [['/k/me@h.example'], ['/a b/one', '/a b/two'], '[h.example]:2222', undefined],
     );
+  });
+
+  it('lists aliases through Includes, without patterns or loops', () => {
+    const folder = temporaryFolder();
+    writeFileSync(
+      join(folder, 'config'),
+      `Host a b *.example !c # d\n  HostName e\nInclude "${folder}/*.conf" ${folder}/missing\nhost=z\r\n`,
+    );
+    writeFileSync(join(folder, 'site.conf'), `Host hpc a\nInclude ${folder}/config\n`);
+    assert.deepEqual(listSshHosts(join(folder, 'config')), ['a', 'b', 'hpc', 'z']);
   });
 
   it('matches known_hosts patterns', () => {

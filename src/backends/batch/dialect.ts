@@ -1,5 +1,6 @@
 import type { Command } from '../../connection/relayProtocol';
 import type { JobFault } from '../../model/observation';
+import type { Queue } from '../../model/site';
 import type { JobState } from '../../model/snapshot';
 import type { JobSpec } from '../../model/spec';
 
@@ -13,7 +14,7 @@ export interface Dialect {
   /** Shell commands for the nodes: one lists the user's submission ids, one cancels pending ids given to it. */
   readonly nodeCommands: { readonly list: string; readonly cancelPending: string };
 
-  submit(script: string): Command;
+  submit(script: string, job: JobSpec): Command;
   parseSubmissionId(stdout: string): string | undefined;
   jobId(submissionId: string, index: number | null): string;
 
@@ -22,6 +23,7 @@ export interface Dialect {
   cancel(ids: readonly string[]): Command;
 
   readonly queues: Command;
+  parseQueues(stdout: string): Queue[];
   /** The longest walltime that the job's queue allows, or null for no known limit. */
   parseWalltimeLimit(stdout: string, job: JobSpec): number | null;
 }
@@ -44,6 +46,7 @@ export interface QueueStatus {
   readonly fault: JobFault | null;
   readonly nodes: readonly string[];
   readonly exitStatus: number | null;
+  readonly walltimeLeft?: number | undefined;
 }
 
 export interface QueueRow extends QueueStatus {

@@ -1,34 +1,16 @@
+import { groupBy, sum } from '../../model/collections';
 import { linesOf } from '../../model/finding';
-import type { JobSpec } from '../../model/spec';
-import type { Dialect, JobRequest, QueueRow } from './dialect';
+import type { Queue } from '../../model/site';
+import type { Dialect, QueueRow } from './dialect';
 import { expandHostlist } from './hostlist';
+import { directives, optionOf, overridingVariables } from './slurmDirectives';
 import { interpretSlurmState } from './slurmStates';
 
-const LONG_OPTIONS: Readonly<Record<string, string>> = {
-  '-A': '--account',
-  '-c': '--cpus-per-task',
-  '-d': '--dependency',
-  '-J': '--job-name',
-  '-N': '--nodes',
-  '-o': '--output',
-  '-p': '--partition',
-  '-t': '--time',
-};
-
-/** Options that Slurm will not take together with one of ours, or that ask for the same thing. */
-const REPLACES: Readonly<Record<string, string>> = {
-  '--mem-per-cpu': '--mem',
-  '--mem-per-gpu': '--mem',
-  '--cpus-per-gpu': '--cpus-per-task',
-  '--gpus': '--gres',
-  '-G': '--gres',
-  '--gpus-per-node': '--gres',
-  '--gpus-per-task': '--gres',
-  '--requeue': '--no-requeue',
-};
+/** Run from inside another job, sbatch would hand that job's shape on to ours. */
+const ENCLOSING_JOB = ['SLURM_MEM_', 'SLURM_CPU', 'SLURM_ARRAY_', 'SLURM_NTASKS', 'SLURM_NPROCS'];
 
 /** Zero width prints a field whole. The script's path comes last, as it may hold the separator. */
-const LISTING = ['JobArrayID', 'ArrayJobID', 'State', 'exit_code', 'NodeList', 'Reason', 'Command']
+const LISTING = ['JobArrayID', 'ArrayJobID', 'State', 'exit_code', 'TimeLeft', 'NodeList', 'Reason', 'Command']
   .map((field) => `${field}:0|`)
   .join(',');
 
@@ -46,10 +28,9 @@ export const slurm: Dialect = {
     cancelPending: 'scancel --state=PENDING',
   },
 
-  // Run from inside another job, sbatch would hand that job's shape on to ours.
-  submit: (script) => ({
+  submit: (script, job) => ({
     argv: ['sbatch', '--parsable', script],
-    unset: ['SLURM_MEM_', 'SLURM_CPU', 'SLURM_ARRAY_', 'SLURM_NTASKS', 'SLURM_NPROCS'],
+    unset: [...ENCLOSING_JOB, ...overridingVariables(job)],
   }),
   parseSubmissionId: (stdout) => /^(\d+)(?:;\S+)?$/m.exec(stdout)?.[1],
   jobId: (submissionId, index) => (index === null ? submissionId : `${submissionId}_${index}`),
@@ -61,80 +42,65 @@ export const slurm: Dialect = {
   parseListing: (stdout) => linesOf(stdout).flatMap(parseRow),
   cancel: (ids) => ({ argv: ['scancel', ...ids], unset: ['SCANCEL_'] }),
 
-  queues: { argv: ['sinfo', '--noheader', '--all', '--format=%P|%l'], unset: ['SINFO_'] },
+  queues: { argv: ['sinfo', '--noheader', '--all', '--exact', '--format=%P|%l|%a|%D|%c|%m|%G'], unset: ['SINFO_'] },
+  parseQueues,
   parseWalltimeLimit(stdout, job) {
     const own = job.directives.findLast((directive) => optionOf(directive) === '--partition');
     const wanted = (own?.replace(/^(--partition|-p)[=\s]*/, '') ?? job.queue)?.split(',');
-    const limits = linesOf(stdout).flatMap((line) => {
-      const [, name = '', isDefault, limit = ''] = /^(.*?)(\*)?\|(.*)$/.exec(line) ?? [];
-      return (wanted ? wanted.includes(name) : isDefault) ? parseTime(limit) : [];
-    });
+    const limits = parseQueues(stdout).flatMap(({ name, isDefault, walltime }) =>
+      (wanted?.includes(name) ?? isDefault) ? (walltime ?? []) : [],
+    );
     return limits.length > 0 ? Math.min(...limits) : null;
   },
 };
 
-function directives({ name, job, arraySize, log, after }: JobRequest): string[] {
-  const generated = [
-    `--job-name=${name}`,
-    arraySize !== null && `--array=0-${arraySize - 1}`,
-    job.queue !== null && `--partition=${job.queue}`,
-    job.account !== null && `--account=${job.account}`,
-    job.walltime !== null && `--time=${formatTime(job.walltime)}`,
-    `--nodes=${job.nodes}`,
-    '--ntasks-per-node=1',
-    `--cpus-per-task=${job.cores}`,
-    job.memory !== null && `--mem=${formatMemory(job.memory)}`,
-    job.gpus > 0 && `--gres=gpu:${job.gpus}`,
-    job.exclusive && '--exclusive',
-    after !== null && `--dependency=after:${after}`,
-    `--output=${log(arraySize === null ? '0' : '%a')}`,
-    '--no-requeue', // a second run would find the first one's exit files
-  ];
-  const dropped = droppedOptions(job);
-  return [
-    ...generated.filter((directive): directive is string => directive !== false && !dropped.has(optionOf(directive))),
-    ...job.directives,
-  ];
-}
-
-function droppedOptions(job: JobSpec): Set<string> {
-  const own = job.directives.map(optionOf);
-  return new Set([...job.skipDirectives.map(optionOf), ...own.map((option) => REPLACES[option] ?? option)]);
-}
-
-function optionOf(directive: string): string {
-  const option = /^(--[\w-]+|-\w)/.exec(directive)?.[0] ?? directive;
-  return LONG_OPTIONS[option] ?? option;
-}
-
-function formatTime(seconds: number): string {
-  const days = Math.floor(seconds / 86_400);
-  const clock = new Date(seconds * 1000).toISOString().slice(-13, -5);
-  return days > 0 ? `${days}-${clock}` : clock;
-}
-
 /** `[days-][hours:]minutes:seconds`; nothing for `infinite`. */
-function parseTime(text: string): number[] {
+function parseTime(text: string): number | undefined {
   const match = /^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$/.exec(text.trim());
-  return match ? [[86_400, 3600, 60, 1].reduce((total, unit, at) => total + unit * Number(match[at + 1] ?? 0), 0)] : [];
+  return match
+    ? [86_400, 3600, 60, 1].reduce((total, unit, at) => total + unit * Number(match[at + 1] ?? 0), 0)
+    : undefined;
 }
 
-/** Slurm's units are binary and whole. Rounding up as dask-jobqueue does keeps a site's known-good requests the same. */
-function formatMemory(bytes: number): string {
-  return bytes >= 1024 ** 3 ? `${Math.ceil(bytes / 1024 ** 3)}G` : `${Math.ceil(bytes / 1024 ** 2)}M`;
+/** sinfo prints a line for each kind of node in each partition. */
+function parseQueues(stdout: string): Queue[] {
+  const rows = linesOf(stdout)
+    .map((line) => line.split('|'))
+    .filter((cells) => cells.length === 7);
+  return [...groupBy(rows, ([name = '']) => name)].map(([name, kinds]) => ({
+    name: name.replace(/\*$/, ''),
+    isDefault: name.endsWith('*'),
+    isOpen: kinds[0][2] === 'up',
+    walltime: parseTime(kinds[0][1] ?? '') ?? null,
+    nodeKinds: kinds.map(([, , , nodes = '', cores = '', memory = '', gres = '']) => {
+      const gpus = [...gres.matchAll(/(?:^|,)gpu:(?:([^:,(]+):)?(\d+)(?=$|[,(])/g)];
+      return {
+        count: parseInt(nodes),
+        cores: parseInt(cores),
+        memory: parseInt(memory) * 1024 ** 2,
+        gpus: sum(gpus.map(([, , amount]) => Number(amount))),
+        gpuModel: gpus[0]?.[1] ?? null,
+      };
+    }),
+  }));
 }
 
 function parseRow(line: string): QueueRow[] {
-  const [id = '', submissionId = '', state = '', waitStatus = '', nodes = '', reason = '', ...script] = line
-    .trimEnd()
-    .split('|')
-    .slice(0, -1);
+  const [id = '', submissionId = '', state = '', waitStatus = '', timeLeft = '', nodes = '', reason = '', ...script] =
+    line.trimEnd().split('|').slice(0, -1);
   if (!/^\d+$/.test(submissionId) || script.length === 0) return [];
   const status = interpretSlurmState(state, reason);
   const raw = Number(waitStatus);
   const exitStatus =
     state === 'FAILED' && reason !== 'JobLaunchFailure' ? (raw & 0x7f ? 128 + (raw & 0x7f) : raw >> 8) : null;
-  const row = { ...status, submissionId, exitStatus, nodes: expandHostlist(nodes), script: script.join('|') };
+  const row = {
+    ...status,
+    submissionId,
+    exitStatus,
+    walltimeLeft: state === 'RUNNING' ? parseTime(timeLeft) : undefined,
+    nodes: expandHostlist(nodes),
+    script: script.join('|'),
+  };
   // Tasks cancelled before they started stay folded, even with --array.
   return expandHostlist(id.replace(/%\d+/, '')).map((taskId) => ({ ...row, id: taskId }));
 }

@@ -1,5 +1,6 @@
 import { groupBy } from '../../model/collections';
 import { failure, linesOf } from '../../model/finding';
+import type { JobSpec } from '../../model/spec';
 import type { Dialect, QueueStatus } from '../batch/dialect';
 import type { RecordedJob, Submission } from './record';
 import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
@@ -17,9 +18,9 @@ export class BatchRunner implements Runner {
     private readonly dialect: Dialect,
   ) {}
 
-  async submit(number: number, { pool }: Submission): Promise<string> {
+  async submit(number: number, { pool }: Submission, job: JobSpec): Promise<string> {
     const { site, path } = this.folder;
-    const command = this.dialect.submit(this.folder.file(scriptFile(number)));
+    const command = this.dialect.submit(this.folder.file(scriptFile(number)), job);
     const { status, stdout, stderr } = await site.call('run', { ...command, cwd: path });
     const id = status === 0 ? this.dialect.parseSubmissionId(stdout) : undefined;
     if (id !== undefined) return id;
@@ -78,7 +79,11 @@ export class BatchRunner implements Runner {
         id === null ? Infinity : (this.knownSince.get(id) ?? now),
         (events.get(eventName.nodeStart(job, 0))?.at ?? Infinity) + 1,
       );
-      if (row) statuses.set(job.key, row);
+      if (row)
+        statuses.set(job.key, {
+          ...row,
+          walltimeLeft: row.walltimeLeft && Math.max(0, Math.round(row.walltimeLeft - (now - listing.at))),
+        });
       else if (listing.at > surelyQueuedBy) statuses.set(job.key, 'gone');
     }
     return { statuses, foundIds, error: null };

@@ -41,7 +41,8 @@ export class Jobs {
     const submission = record.submissions[number];
     if (!submission) return record;
     await this.folder.write({ [scriptFile(number)]: renderScript(record, number, walltimeLimit) });
-    const id = await this.runner(record, submission.pool).submit(number, submission);
+    const job = record.spec.pools.find(({ name }) => name === submission.pool) ?? record.spec.scheduler;
+    const id = await this.runner(record, submission.pool).submit(number, submission, job);
     return (await this.folder.updateRecord((latest) => withSubmissionId(latest, number, id))).after;
   }
 
@@ -107,7 +108,8 @@ export class Jobs {
   private runner({ spec }: RunRecord, pool: string | null): Runner {
     const dialect = dialectFor(spec, pool);
     const runner =
-      this.runners.get(dialect) ?? (dialect ? new BatchRunner(this.folder, dialect) : new ProcessRunner(this.folder));
+      this.runners.get(dialect) ??
+      (dialect ? new BatchRunner(this.folder, dialect) : new ProcessRunner(this.folder, spec.backend === 'local'));
     this.runners.set(dialect, runner);
     return runner;
   }

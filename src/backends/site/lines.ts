@@ -2,12 +2,14 @@ import { stripVTControlCharacters } from 'node:util';
 import type { LogLine } from '../../model/logs';
 
 const LONGEST_LINE = 1024 * 1024;
+const LONGEST_TRACEBACK = 5000;
 const TIMESTAMP = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}/;
 
 /** Turns one log's bytes, however they are cut, into plain whole lines. */
 export class LineSplitter {
   private readonly decoder = new TextDecoder();
   private unfinished = '';
+  private held: string[] = [];
 
   /** `midLine` drops the fragment that reading from the middle of a file begins with. */
   constructor(private midLine: boolean) {}
@@ -23,8 +25,16 @@ export class LineSplitter {
       lines.push(this.unfinished);
       this.unfinished = '';
     }
-    return lines.map(asDisplayed);
+    const ready = [...this.held, ...lines.map(asDisplayed)];
+    // A traceback that is still being written waits for its end, or for a read that brings nothing.
+    this.held = flush || bytes.length === 0 ? [] : ready.splice(openTracebackAt(ready));
+    return ready;
   }
+}
+
+function openTracebackAt(lines: readonly string[]): number {
+  const last = lines.findLastIndex((line) => !line.startsWith(' '));
+  return lines[last]?.startsWith('Traceback (') && lines.length - last < LONGEST_TRACEBACK ? last : lines.length;
 }
 
 /** A progress bar redraws its line; only the last drawing counts. No control code reaches a terminal. */

@@ -5,6 +5,7 @@ import { type RunEvents, type RunFolder, eventName, jobLogName, scriptFile } fro
 import type { Runner, Survey } from './runner';
 
 const START_SECONDS = 60;
+const OBEY_SECONDS = 30;
 const KILL_AFTER_MS = 10_000;
 const RUNNING: QueueStatus = {
   state: 'running',
@@ -22,7 +23,11 @@ const RUNNING: QueueStatus = {
 export class ProcessRunner implements Runner {
   private readonly cancelledAt = new Map<string, number>();
 
-  constructor(private readonly folder: RunFolder) {}
+  /** `isLocal`: there is only one machine, whose name may change with its network. */
+  constructor(
+    private readonly folder: RunFolder,
+    private readonly isLocal: boolean,
+  ) {}
 
   async submit(number: number, { count }: Submission): Promise<string> {
     const { folder } = this;
@@ -52,8 +57,10 @@ export class ProcessRunner implements Runner {
     for (const job of jobs) {
       const pid = pids.get(job);
       const neverStarted = !events.has(eventName.nodeStart(job, 0)) && now > job.submission.at + START_SECONDS;
+      // Elsewhere, a launcher that is alive obeys `over` within seconds.
+      const isOverdue = now > (events.get(eventName.over)?.at ?? Infinity) + OBEY_SECONDS;
       if (pid !== undefined) statuses.set(job.key, living.includes(pid) ? RUNNING : 'gone');
-      else if (neverStarted || events.has(eventName.nodeExit(job, 0))) statuses.set(job.key, 'gone');
+      else if (neverStarted || isOverdue || events.has(eventName.nodeExit(job, 0))) statuses.set(job.key, 'gone');
     }
     return { statuses, foundIds: new Map(), error: null };
   }
@@ -78,7 +85,7 @@ export class ProcessRunner implements Runner {
     return new Map(
       jobs.flatMap((job) => {
         const { host, pid } = events.get(eventName.nodeStart(job, 0)) ?? {};
-        return host === hostname && pid !== undefined ? [[job, pid] as const] : [];
+        return (this.isLocal || host === hostname) && pid !== undefined ? [[job, pid] as const] : [];
       }),
     );
   }

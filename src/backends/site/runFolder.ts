@@ -1,4 +1,5 @@
 import type { Site } from '../../connection/site';
+import { failure, linesOf } from '../../model/finding';
 import { type RecordedJob, type RunRecord, parseRecord } from './record';
 
 export const RUNS_FOLDER = '.muster/runs';
@@ -53,6 +54,17 @@ export class RunFolder {
     await this.site.call('write', {
       files: Object.fromEntries(Object.entries(files).map(([name, text]) => [this.file(name), text])),
     });
+  }
+
+  async remove(): Promise<void> {
+    const { status, stderr } = await this.site.call('run', { argv: ['rm', '-rf', '--', this.path] });
+    if (status !== 0)
+      throw failure(
+        'site-error',
+        `${this.path} could not be deleted.`,
+        'Try again, or delete it by hand.',
+        linesOf(stderr),
+      );
   }
 
   async record(): Promise<RunRecord> {

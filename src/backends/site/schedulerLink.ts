@@ -1,6 +1,6 @@
 import { failure, messageOf } from '../../model/finding';
 import type { Observation, Telemetry } from '../../model/observation';
-import type { ClientAccess } from '../backend';
+import type { ClientAccess, DashboardAccess } from '../backend';
 import type { RunFolder } from './runFolder';
 
 interface Contact {
@@ -19,7 +19,8 @@ interface Route {
 }
 
 const RELOCATE_MS = 60_000;
-const RETIRE_SECONDS = 60;
+export const RETIRE_SECONDS = 60;
+const SIGN_IN_SECONDS = 20;
 
 /** Talks to a launch's scheduler from the login node, or reads its report file when no address works. */
 export class SchedulerLink {
@@ -49,15 +50,37 @@ export class SchedulerLink {
   }
 
   async clientAccess(): Promise<ClientAccess> {
+    const [{ host, contact }, [certificate, key]] = await Promise.all([
+      this.forwardableRoute(),
+      this.folder.read('tls.crt', 'tls.key'),
+    ]);
+    return {
+      protocol: contact.protocol,
+      tls: { certificate: certificate ?? '', key: key ?? '' },
+      dial: () => this.folder.site.dial(host, contact.port),
+    };
+  }
+
+  async dashboardAccess(): Promise<DashboardAccess> {
+    const { host, contact } = await this.forwardableRoute();
+    return {
+      dial: () => this.folder.site.dial(host, contact.httpPort),
+      signInPath: async () => {
+        const path = await this.fetch('sign-in-link', { body: '', timeout: SIGN_IN_SECONDS });
+        if (path === null)
+          throw failure('scheduler-unreachable', 'The scheduler did not answer.', 'It may be busy. Try again.');
+        return path;
+      },
+    };
+  }
+
+  private async forwardableRoute(): Promise<{ host: string; contact: Contact }> {
     const { site } = this.folder;
-    const [route, [certificate, key]] = await Promise.all([this.findRoute(), this.folder.read('tls.crt', 'tls.key')]);
+    const { host, contact } = (await this.findRoute()) ?? {};
     const onSite = 'Run your Python on the site, and reach the cluster there with muster.connect.';
-    const host = route?.host;
-    if (!route || !host || !certificate || !key) {
+    if (!host || !contact)
       throw failure('scheduler-unreachable', `${site.name} cannot reach the scheduler, so no tunnel can.`, onSite);
-    }
-    const dial: ClientAccess['dial'] = () => site.dial(host, route.contact.port);
-    const trial = await site.dial(host, route.contact.httpPort).catch((error: unknown) => {
+    const trial = await site.dial(host, contact.httpPort).catch((error: unknown) => {
       throw failure(
         'tunnel-refused',
         `${site.name} refused a tunnel to the scheduler. It may forbid port forwarding.`,
@@ -66,7 +89,7 @@ export class SchedulerLink {
       );
     });
     trial.destroy();
-    return { protocol: route.contact.protocol, tls: { certificate, key }, dial };
+    return { host, contact };
   }
 
   private async findRoute(): Promise<Route | undefined> {

@@ -112,7 +112,7 @@ function schedulerArguments(spec: ClusterSpec): string[] {
 function workerArguments(spec: ClusterSpec, pool: PoolSpec, slot: string): string[] {
   const launcher = [
     `--processes=${pool.processes}`,
-    ...(pool.gpus > 0 ? [`--gpus=${pool.gpus}`] : []),
+    ...(pool.gpus > 0 ? [`--gpus=${pool.gpus}`, ...(dialectOf(spec) ? [] : ['--claim-gpus'])] : []),
     ...(spec.interface === null ? [] : [`--interface=${spec.interface}`]),
     ...(pool.localDirectory === null ? [] : [`--local-directory=${pool.localDirectory}`]),
   ];

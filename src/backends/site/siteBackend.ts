@@ -2,12 +2,16 @@ import { randomInt } from 'node:crypto';
 import { remoteFile, remotePackage } from '../../connection/remoteFiles';
 import type { Site } from '../../connection/site';
 import { failure, linesOf } from '../../model/finding';
+import type { SiteOffer } from '../../model/site';
 import { type ClusterSpec, NAME_PATTERN } from '../../model/spec';
 import type { Backend, Launch } from '../backend';
 import { type RunRecord, newRecord } from './record';
 import { RUNS_FOLDER, RunFolder } from './runFolder';
 import { dialectFor, workingDirectory } from './scripts';
 import { SiteLaunch } from './siteLaunch';
+import { surveySite } from './survey';
+
+const LAUNCH_ID = /^\d{8}-\d{6}-\w{4}$/;
 
 /** Clusters on a host with a shell and a home folder: the `slurm` and `local` backends. */
 export class SiteBackend implements Backend {
@@ -18,6 +22,16 @@ export class SiteBackend implements Backend {
     return (await this.site.call('entries', { folder: `${home}/${RUNS_FOLDER}` })).filter((name) =>
       NAME_PATTERN.test(name),
     );
+  }
+
+  async history(name: string): Promise<Launch[]> {
+    const folder = await this.clusterFolder(name);
+    const ids = (await this.site.call('entries', { folder })).filter((id) => LAUNCH_ID.test(id));
+    return ids.reverse().map((id) => new SiteLaunch(id, new RunFolder(this.site, `${folder}/${id}`)));
+  }
+
+  survey(): Promise<SiteOffer> {
+    return surveySite(this.site);
   }
 
   async latest(name: string): Promise<Launch | undefined> {
@@ -36,7 +50,7 @@ export class SiteBackend implements Backend {
     if (
       !(await this.site.call('swap', { path: `${clusterFolder}/current`, expected: previous?.id ?? null, text: id }))
     ) {
-      await this.site.call('run', { argv: ['rm', '-r', '--', folder.path] });
+      await folder.remove();
       return undefined;
     }
     const launch = new SiteLaunch(id, folder);

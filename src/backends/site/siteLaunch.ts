@@ -1,18 +1,20 @@
-import { MusterError, failure } from '../../model/finding';
+import { posix } from 'node:path';
+import { MusterError, failure, findingsOf } from '../../model/finding';
 import type { LogReader, LogSelection } from '../../model/logs';
 import type { Ending, Observation, ObservedJob } from '../../model/observation';
 import { isLive } from '../../model/snapshot';
-import type { ClientAccess, Launch } from '../backend';
-import { Jobs } from './jobs';
+import type { ClientAccess, DashboardAccess, Launch } from '../backend';
+import { Jobs, type JobsView } from './jobs';
 import { SiteLogReader } from './logReader';
 import { type RecordedJob, type RunRecord, jobsOf, resized, workerNames } from './record';
 import { type RunFolder, eventName } from './runFolder';
-import { SchedulerLink } from './schedulerLink';
+import { RETIRE_SECONDS, SchedulerLink } from './schedulerLink';
 
 /** A launch whose whole state is its run folder, so any window on any machine can take it up. */
 export class SiteLaunch implements Launch {
   private readonly jobs: Jobs;
   private readonly scheduler: SchedulerLink;
+  private straysCancelledAt = 0;
 
   constructor(
     readonly id: string,
@@ -25,7 +27,7 @@ export class SiteLaunch implements Launch {
   /** The scheduler goes first, since the workers' jobs wait for it by id. */
   async submit(record: RunRecord, walltimeLimit: number | null): Promise<void> {
     try {
-      let latest = await this.jobs.submit(record, 0, walltimeLimit);
+      let latest = await this.submitScheduler(record, walltimeLimit);
       for (let number = 1; number < record.submissions.length && !latest.ending; number += 1)
         latest = await this.jobs.submit(latest, number);
       if (latest.ending) await this.end(latest.ending);
@@ -38,15 +40,18 @@ export class SiteLaunch implements Launch {
   }
 
   async observe(fresh = false): Promise<Observation> {
-    const { record, events, now, jobs, queueError } = await this.jobs.view(fresh);
+    const view = await this.jobs.view(fresh);
+    const { record, events, now, jobs, queueError } = view;
+    await this.cancelStrays(view);
     const observed = jobs.map((job) => job.observed) as [ObservedJob, ...ObservedJob[]];
     const reason = events.get(eventName.schedulerEnd)?.reason;
-    const schedulerQuit = reason === 'idle' || reason === 'no-workers' ? reason : null;
+    const schedulerQuit = reason === 'idle' || reason === 'no-workers' || reason === 'shutdown' ? reason : null;
     const isUp = observed[0].state !== 'pending' && isLive(observed[0].state) && !record.ending && !schedulerQuit;
     const link = isUp ? await this.scheduler.observe(now) : { scheduler: null, telemetry: null };
     return {
       launchId: this.id,
       spec: record.spec,
+      directory: record.directory,
       ending: record.ending,
       schedulerQuit,
       jobs: observed,
@@ -81,7 +86,11 @@ export class SiteLaunch implements Launch {
     // A full disk must not keep jobs alive, so they are cancelled before a failure here is reported.
     const recorded = Promise.all([
       this.folder.updateRecord((record) => (record.ending ? record : { ...record, ending, changedAt: now })),
-      this.folder.note({ [eventName.over]: {} }),
+      this.folder
+        .events()
+        .then((events) =>
+          events.has(eventName.over) ? undefined : this.folder.note({ [eventName.over]: { at: now } }),
+        ),
     ]);
     await recorded.catch(() => undefined);
     await this.jobs.cancel(await this.jobs.view(true), () => true);
@@ -94,6 +103,39 @@ export class SiteLaunch implements Launch {
 
   clientAccess(): Promise<ClientAccess> {
     return this.scheduler.clientAccess();
+  }
+
+  dashboardAccess(): Promise<DashboardAccess> {
+    return this.scheduler.dashboardAccess();
+  }
+
+  async remove(): Promise<void> {
+    const { site, path } = this.folder;
+    await site.call('swap', { path: posix.join(path, '..', 'current'), expected: this.id, text: '' });
+    await this.folder.remove();
+  }
+
+  /** A QOS can hold a limit that the queue does not show. A walltime that Muster chose then falls back to the pools'. */
+  private async submitScheduler(record: RunRecord, walltimeLimit: number | null): Promise<RunRecord> {
+    try {
+      return await this.jobs.submit(record, 0, walltimeLimit);
+    } catch (error) {
+      const { scheduler, pools } = record.spec;
+      const longest = Math.max(...pools.map((pool) => pool.walltime ?? 0));
+      const said = findingsOf(error)
+        .flatMap(({ message, evidence }) => [message, ...evidence])
+        .join('\n');
+      if (scheduler.walltime !== null || longest === 0 || !/MaxWall|time limit/i.test(said)) throw error;
+      return this.jobs.submit(record, 0, longest);
+    }
+  }
+
+  /** A job can outlive its release: scaling was interrupted, or a submission that seemed to fail had arrived. */
+  private async cancelStrays(view: JobsView): Promise<void> {
+    const isOverdue = view.now > Math.max(view.record.changedAt, this.straysCancelledAt) + RETIRE_SECONDS;
+    if (!isOverdue || !view.jobs.some(({ observed }) => !observed.wanted && observed.inQueue)) return;
+    this.straysCancelledAt = view.now;
+    await this.jobs.cancel(view, (job) => !job.wanted);
   }
 
   /** A refused request leaves the cluster as it was. */

@@ -72,10 +72,9 @@ def _candidates(name: str) -> list[Path]:
     home = Path.home() / ".muster"
     folders = [home / "connections" / name]
     current = home / "runs" / name / "current"
-    if current.exists():
-        run = current.with_name(current.read_text().strip())
-        if not (run / "events" / "over").exists():
-            folders.insert(0, run)
+    launch_id = current.read_text() if current.exists() else ""
+    if launch_id and not (current.with_name(launch_id) / "events" / "over").exists():
+        folders.insert(0, current.with_name(launch_id))
     return [folder for folder in folders if folder.exists()]
 
 

@@ -7,6 +7,8 @@ The class is patched, not the instance, because the server listens before preloa
 from __future__ import annotations
 
 import hmac
+import secrets
+import time
 from typing import Any
 
 from distributed.http.routing import RoutingApplication
@@ -18,12 +20,33 @@ from muster.access import read_token
 from muster_node.run_folder import RunFolder
 
 TOKEN = read_token(RunFolder().path)
+SIGN_IN_PATH = "/muster-sign-in"
+TICKET_SECONDS = 600
+# A browser sends a host's cookies to all of its ports, so each launch's has its own name.
+COOKIE_NAME = f"muster-{reach.sign(TOKEN, 'cookie name', '')[:8]}"
+COOKIE_VALUE = reach.sign(TOKEN, "cookie", "")
+
+_tickets: dict[str, float] = {}
+
+
+def issue_ticket() -> str:
+    """A link ends up in command lines and browser history, so it holds a ticket for one use, never the token."""
+    ticket = secrets.token_urlsafe(24)
+    _tickets[ticket] = time.monotonic() + TICKET_SECONDS
+    return ticket
 
 
 class Refusal(web.RequestHandler):
     def prepare(self) -> None:
         self.set_status(401)
-        self.finish("This cluster is private.\n")
+        self.finish("This cluster is private. Its owner signs in with Muster: Open Dashboard, or `muster dashboard`.\n")
+
+
+class SignIn(web.RequestHandler):
+    def get(self) -> None:
+        if _tickets.pop(self.get_argument("ticket", ""), 0) > time.monotonic():
+            self.set_cookie(COOKIE_NAME, COOKIE_VALUE, httponly=True, samesite="Lax")
+        self.redirect("status")  # relative, for editors that proxy a port under a path
 
 
 class Hello(web.RequestHandler):
@@ -40,11 +63,20 @@ def matches(given: str, wanted: str) -> bool:
     return hmac.compare_digest(given.encode(), wanted.encode())
 
 
+def is_owner(request: HTTPServerRequest) -> bool:
+    cookie = request.cookies.get(COOKIE_NAME)
+    # The cookie only reads: another local page must not be able to retire workers with it.
+    is_signed_in = request.method == "GET" and cookie is not None and matches(cookie.value, COOKIE_VALUE)
+    return is_signed_in or matches(request.headers.get(reach.TOKEN_HEADER, ""), TOKEN)
+
+
 def _install() -> None:
     find_handler = RoutingApplication.find_handler
 
     def guarded(application: RoutingApplication, request: HTTPServerRequest, **kwargs: Any) -> Any:
-        if matches(request.headers.get(reach.TOKEN_HEADER, ""), TOKEN):
+        if request.path == SIGN_IN_PATH:
+            return application.get_handler_delegate(request, SignIn)
+        if is_owner(request):
             return find_handler(application, request, **kwargs)
         nonce, signature = challenge_of(request)
         is_hello = request.path == reach.HELLO_PATH and matches(signature, reach.sign(TOKEN, "ask", nonce))

@@ -28,6 +28,7 @@ def parse(arguments: list[str]) -> Namespace:
     workers.add_argument("--slot", type=int, required=True)
     workers.add_argument("--processes", type=int, required=True)
     workers.add_argument("--gpus", type=int, default=0)
+    workers.add_argument("--claim-gpus", action="store_true")
     workers.add_argument("--interface")
     workers.add_argument("--local-directory")
     workers.add_argument("--command", action="append", required=True, help="one word; -m stands for `python -m`")

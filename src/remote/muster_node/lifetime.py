@@ -37,8 +37,9 @@ class IdleClock:
         self._since = now
         self._launching = True
 
-    def has_run_out(self, now: float, census: Census, busy: bool, last_activity: float) -> bool:
-        self._launching = self._launching and census.awaited > 0
+    def has_run_out(self, now: float, census: Census, busy: bool, has_worked: bool, last_activity: float) -> bool:
+        # Once work has run, nobody is waiting for the launch any more.
+        self._launching = self._launching and census.awaited > 0 and not has_worked
         waiting_on_the_queue = self._launching or (census.awaited > 0 and census.usable == 0)
         self._since = now if busy or waiting_on_the_queue else max(self._since, last_activity)
         return 0 < self._timeout <= now - self._since

@@ -15,8 +15,8 @@ from tornado import web
 from tornado.ioloop import PeriodicCallback
 
 import muster.tls_guard  # noqa: F401
-import muster_node.http_guard  # noqa: F401
 from muster.access import CONTACT_FILE
+from muster_node import http_guard
 from muster_node.lifetime import Census, IdleClock, take_census
 from muster_node.run_folder import RunFolder
 from muster_node.telemetry import Telemetry
@@ -47,7 +47,9 @@ class Steward:
         busy = any(worker.processing for worker in self.scheduler.workers.values())
         if census.expected and census.lost == census.expected and not self.scheduler.workers:
             self._end("no-workers")
-        elif self._idle.has_run_out(time.monotonic(), census, busy, self.telemetry.last_activity):
+        elif self._idle.has_run_out(
+            time.monotonic(), census, busy, self.telemetry.has_worked, self.telemetry.last_activity
+        ):
             self._end("idle")
         # For login nodes that reach none of our addresses, and for whoever asks after the end.
         report = self.telemetry.report()
@@ -69,6 +71,11 @@ class Route(web.RequestHandler):
 class State(Route):
     def get(self) -> None:
         self.write(self.steward.telemetry.report())
+
+
+class SignInLink(Route):
+    def post(self) -> None:
+        self.write(f"{http_guard.SIGN_IN_PATH}?ticket={http_guard.issue_ticket()}")
 
 
 class Retire(Route):
@@ -100,10 +107,15 @@ def dask_setup(scheduler: Scheduler) -> None:
     async def census() -> dict[str, int]:
         return (await steward.census())._asdict()
 
+    async def shutdown(**_: object) -> None:
+        steward.run.note("scheduler.end", reason="shutdown")
+        await scheduler.close()
+
+    scheduler.handlers["terminate"] = shutdown  # what Client.shutdown calls
     scheduler.add_plugin(steward.telemetry)
     scheduler.handlers["muster_census"] = census
     scheduler.periodic_callbacks["muster"] = PeriodicCallback(steward.tick, TICK_SECONDS * 1000)
-    routes = {"/muster/v1/state": State, "/muster/v1/retire": Retire}
+    routes = {"/muster/v1/state": State, "/muster/v1/retire": Retire, "/muster/v1/sign-in-link": SignInLink}
     scheduler.http_application.add_handlers(
         ".*", [(path, route, {"steward": steward}) for path, route in routes.items()]
     )

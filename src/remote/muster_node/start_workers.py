@@ -8,10 +8,14 @@ import sys
 import tempfile
 import time
 from argparse import Namespace
+from contextlib import ExitStack
+from pathlib import Path
 
 from muster.access import Access
 from muster_node import batch
 from muster_node.environment import dask_environment, expand
+from muster_node.gpu_sampler import sampling
+from muster_node.gpu_shares import claim_gpus, granted_gpus, share_gpus
 from muster_node.run_folder import SCHEDULER_JOB, RunFolder, worker_name
 from muster_node.supervisor import LaunchError, Supervisor
 
@@ -23,7 +27,6 @@ PRELOAD = "muster_node.worker_preload"
 
 def start_workers(run: RunFolder, options: Namespace) -> int:
     env = dask_environment(run.path, options.protocol)
-    devices = assign_gpus(env.get("CUDA_VISIBLE_DEVICES"), options.gpus, options.processes)
     scratch_root = scratch_folder(options.local_directory, env)
     address = wait_for_scheduler(run, options.interface)
     if address is None:
@@ -34,19 +37,30 @@ def start_workers(run: RunFolder, options: Namespace) -> int:
     preload = preload_flag(options.command, options.worker_args)
     env["DASK_DISTRIBUTED__WORKER__PRELOAD"] = repr([PRELOAD])
     first_place = int(env["MUSTER_RANK"]) * options.processes
+    gpus = take_gpus(run, options, env)
     supervisor = Supervisor(run)
-    # Workers that share a scratch folder delete each other's lock files.
-    with tempfile.TemporaryDirectory(prefix="muster-", dir=scratch_root) as scratch:
-        for index, gpus in enumerate(devices):
+    with ExitStack() as stack:
+        # Workers that share a scratch folder delete each other's lock files.
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="muster-", dir=scratch_root)))
+        env["MUSTER_GPU_READINGS"] = str(scratch / "gpus.json")
+        stack.enter_context(sampling(gpus, env, scratch / "gpus.json"))
+        for index, share in enumerate(share_gpus(gpus, options.processes)):
             name = worker_name(options.pool, options.slot, first_place + index)
-            own = ["--name", name, "--local-directory", os.path.join(scratch, name)]
-            argv = [*command, address, *own, *preload, *options.worker_args]
-            supervisor.start(name, argv, {**env, "MUSTER_GPUS": gpus, "CUDA_VISIBLE_DEVICES": gpus} if gpus else env)
+            own = ["--name", name, "--local-directory", str(scratch / name)]
+            devices = dict.fromkeys(("MUSTER_GPUS", "CUDA_VISIBLE_DEVICES") if share else (), ",".join(share))
+            supervisor.start(name, [*command, address, *own, *preload, *options.worker_args], {**env, **devices})
         worst = 0
         for name, status in supervisor.exits(run.is_over):
             run.note(f"worker.{name}.exit", status=status)
             worst = worst or status
     return worst
+
+
+def take_gpus(run: RunFolder, options: Namespace, env: dict[str, str]) -> list[str]:
+    if options.gpus == 0:
+        return []
+    env.setdefault("CUDA_DEVICE_ORDER", "PCI_BUS_ID")  # as nvidia-smi and Slurm count; CUDA's default is fastest first
+    return claim_gpus(options.gpus, env, run.path) if options.claim_gpus else granted_gpus(options.gpus, env)
 
 
 def preload_flag(command: list[str], worker_args: list[str]) -> list[str]:
@@ -57,19 +71,6 @@ def preload_flag(command: list[str], worker_args: list[str]) -> list[str]:
     is_stock = command == ["-m", "distributed.cli.dask_worker"]
     has_own = any(arg.partition("=")[0] == "--preload" for arg in worker_args)
     return ["--preload-nanny" if is_stock and not has_own else "--preload", PRELOAD]
-
-
-def assign_gpus(visible: str | None, gpus: int, processes: int) -> list[str]:
-    """Each worker's CUDA_VISIBLE_DEVICES. Each gets devices of its own while there are enough."""
-    if gpus == 0:
-        return [""] * processes
-    pool = [str(index) for index in range(gpus)] if visible is None else list(filter(None, visible.split(",")))
-    devices = pool[:gpus]
-    if len(devices) < gpus:
-        raise LaunchError(f"this node needs {gpus} GPUs, but CUDA_VISIBLE_DEVICES is {visible!r}")
-    if processes > gpus:
-        return [devices[index % gpus] for index in range(processes)]
-    return [",".join(devices[index::processes]) for index in range(processes)]
 
 
 def scratch_folder(configured: str | None, env: dict[str, str]) -> str:

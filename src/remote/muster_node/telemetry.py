@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from typing import Any
 
 from distributed import Scheduler
@@ -14,6 +14,7 @@ from distributed.scheduler import WorkerState
 
 CONNECT_SECONDS = 4
 ATTEMPTS_BEFORE_VERDICT = 2
+EVENTS_KEPT = 8
 
 
 class Telemetry(SchedulerPlugin):
@@ -24,20 +25,32 @@ class Telemetry(SchedulerPlugin):
         self._completed: Counter[str] = Counter()
         self._reachable: dict[str, bool] = {}
         self._probes: dict[str, asyncio.Task[None]] = {}
-        self.joins: Counter[str] = Counter()
+        self._joins: Counter[str] = Counter()
+        self._names: dict[str, str] = {}
+        self._events: defaultdict[str, deque[dict[str, Any]]] = defaultdict(lambda: deque(maxlen=EVENTS_KEPT))
         self.last_activity = time.monotonic()
+        self.has_worked = False
 
     def add_worker(self, scheduler: Scheduler, worker: str) -> None:
-        self.joins[str(scheduler.workers[worker].name)] += 1
+        state = scheduler.workers[worker]
+        name = self._names[worker] = str(state.name)
+        self._joins[name] += 1
+        if self._joins[name] == 1:
+            self._note(name, "joined")
+        else:
+            self._note(name, "restarted", state.extra.get("muster", {}).get("lastDeath"))
         self._probes[worker] = asyncio.create_task(self._probe(worker))
 
     def remove_worker(self, scheduler: Scheduler, worker: str, **kwargs: Any) -> None:
+        if name := self._names.pop(worker, None):
+            self._note(name, "left")
         self._reachable.pop(worker, None)
         if probe := self._probes.pop(worker, None):
             probe.cancel()
 
     def transition(self, key: Any, start: str, finish: str, *args: Any, **kwargs: Any) -> None:
         self.last_activity = time.monotonic()
+        self.has_worked = self.has_worked or start == "processing"
         if start == "processing" and finish == "memory":
             worker = self._scheduler.workers.get(kwargs.get("worker", ""))
             if worker is not None:
@@ -52,9 +65,13 @@ class Telemetry(SchedulerPlugin):
         return {
             "at": time.time(),
             "workers": [self._describe(worker) for worker in scheduler.workers.values()],
-            "joins": dict(self.joins),
+            "joins": dict(self._joins),
+            "events": {name: list(events) for name, events in self._events.items()},
             "waitingTasks": len(scheduler.queued) + len(scheduler.unrunnable),
         }
+
+    def _note(self, name: str, kind: str, reason: str | None = None) -> None:
+        self._events[name].append({"at": round(time.time()), "kind": kind, "reason": reason})
 
     def _describe(self, worker: WorkerState) -> dict[str, Any]:
         name, metrics, place = str(worker.name), worker.metrics, worker.extra.get("muster", {})
@@ -64,6 +81,8 @@ class Telemetry(SchedulerPlugin):
             "host": place.get("host", worker.host),
             "pid": place.get("pid", worker.pid),
             "gpus": place.get("gpus", []),
+            "gpuReadings": metrics.get("muster_gpus") or [],
+            "age": round(max(0, time.time() - worker.last_seen), 1),
             "reachable": self._reachable.get(worker.address),
             "threads": worker.nthreads,
             "executing": len(worker.executing),

@@ -1,0 +1,96 @@
+import { ASKS_FOR_GPUS, type JobSpec } from '../../model/spec';
+import type { JobRequest } from './dialect';
+
+const LONG_OPTIONS: Readonly<Record<string, string>> = {
+  '-A': '--account',
+  '-c': '--cpus-per-task',
+  '-d': '--dependency',
+  '-J': '--job-name',
+  '-N': '--nodes',
+  '-o': '--output',
+  '-p': '--partition',
+  '-t': '--time',
+};
+
+/** Options that Slurm will not take together with one of ours, or that ask for the same thing. */
+const REPLACES: Readonly<Record<string, string>> = {
+  '--mem-per-cpu': '--mem',
+  '--mem-per-gpu': '--mem',
+  '--cpus-per-gpu': '--cpus-per-task',
+  '--gpus': '--gres',
+  '-G': '--gres',
+  '--gpus-per-node': '--gres',
+  '--gpus-per-task': '--gres',
+  '--requeue': '--no-requeue',
+};
+
+/** sbatch lets these variables beat a script's directives. */
+const VARIABLES: Readonly<Record<string, string>> = {
+  '--account': 'SBATCH_ACCOUNT',
+  '--array': 'SBATCH_ARRAY_INX',
+  '--gres': 'SBATCH_GRES',
+  '--job-name': 'SBATCH_JOB_NAME',
+  '--mem': 'SBATCH_MEM_PER_',
+  '--no-requeue': 'SBATCH_REQUEUE',
+  '--output': 'SBATCH_OUTPUT',
+  '--partition': 'SBATCH_PARTITION',
+  '--qos': 'SBATCH_QOS',
+  '--time': 'SBATCH_TIMELIMIT',
+};
+
+/** The variables that would override what this job's script says. The others remain the user's defaults. */
+export function overridingVariables(job: JobSpec): string[] {
+  const written = directives({ name: '', job, arraySize: 1, log: () => '', after: null });
+  return written.flatMap((directive) => VARIABLES[optionOf(directive)] ?? []);
+}
+
+export function directives({ name, job, arraySize, log, after }: JobRequest): string[] {
+  const generated = [
+    `--job-name=${name}`,
+    arraySize !== null && `--array=0-${arraySize - 1}`,
+    job.queue !== null && `--partition=${job.queue}`,
+    job.account !== null && `--account=${job.account}`,
+    job.walltime !== null && `--time=${formatTime(job.walltime)}`,
+    `--nodes=${job.nodes}`,
+    '--ntasks-per-node=1',
+    `--cpus-per-task=${job.cores}`,
+    job.memory !== null && `--mem=${formatMemory(job.memory)}`,
+    job.gpus > 0 && `--gres=gpu:${job.gpus}`,
+    job.exclusive && '--exclusive',
+    after !== null && `--dependency=after:${after}`,
+    `--output=${log(arraySize === null ? '0' : '%a')}`,
+    '--no-requeue', // a second run would find the first one's exit files
+  ];
+  const dropped = droppedOptions(job);
+  return [
+    ...generated.filter((directive): directive is string => directive !== false && !dropped.has(optionOf(directive))),
+    ...job.directives.map((directive) => keepingGpus(directive, job)),
+  ];
+}
+
+/** Slurm heeds only the last --gres, so one for something else must also carry the GPUs. */
+function keepingGpus(directive: string, job: JobSpec): string {
+  const lacksGpus = job.gpus > 0 && !job.directives.some((other) => ASKS_FOR_GPUS.test(other));
+  return lacksGpus ? directive.replace(/^--gres[=\s]+/, `--gres=gpu:${job.gpus},`) : directive;
+}
+
+function droppedOptions(job: JobSpec): Set<string> {
+  const own = job.directives.map(optionOf);
+  return new Set([...job.skipDirectives.map(optionOf), ...own.map((option) => REPLACES[option] ?? option)]);
+}
+
+export function optionOf(directive: string): string {
+  const option = /^(--[\w-]+|-\w)/.exec(directive)?.[0] ?? directive;
+  return LONG_OPTIONS[option] ?? option;
+}
+
+function formatTime(seconds: number): string {
+  const days = Math.floor(seconds / 86_400);
+  const clock = new Date(seconds * 1000).toISOString().slice(-13, -5);
+  return days > 0 ? `${days}-${clock}` : clock;
+}
+
+/** Slurm's units are binary and whole. Rounding up as dask-jobqueue does keeps a site's known-good requests the same. */
+function formatMemory(bytes: number): string {
+  return bytes >= 1024 ** 3 ? `${Math.ceil(bytes / 1024 ** 3)}G` : `${Math.ceil(bytes / 1024 ** 2)}M`;
+}

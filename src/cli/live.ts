@@ -1,0 +1,73 @@
+/** Commands that run until the cluster ends or the user interrupts them. */
+import { spawn } from 'node:child_process';
+import { type Cluster, pause } from '../cluster/cluster';
+import { openDashboard } from '../cluster/dashboard';
+import { type Snapshot, hasEnded } from '../model/snapshot';
+import { renderSnapshot } from './render';
+import { EXIT, type Session } from './session';
+import { whenSchedulerIsUp } from './waiting';
+
+const CLEAR_SCREEN = '\x1b[H\x1b[J';
+
+export async function watch(session: Session, [name = '']: string[]): Promise<number> {
+  const { stdout } = process;
+  let shown = '';
+  const last = await follow(await session.attach(name), 1000, (snapshot) => {
+    if (session.options.json) return;
+    if (stdout.isTTY)
+      return void stdout.write(CLEAR_SCREEN + fitted(renderSnapshot(snapshot), stdout.rows, stdout.columns));
+    // In a file, readings that change every second would bury the news.
+    const news = JSON.stringify([
+      snapshot.state,
+      snapshot.jobs.map((job) => [job.state, job.reason]),
+      snapshot.workers.map((worker) => worker.pid),
+    ]);
+    if (news !== shown) console.log(`${renderSnapshot(snapshot)}\n`);
+    shown = news;
+  });
+  if (session.options.json) session.report(last, '');
+  return last.state === 'failed' ? EXIT.failed : EXIT.done;
+}
+
+export async function dashboard(session: Session, [name = '']: string[]): Promise<number> {
+  const cluster = await whenSchedulerIsUp(session, name);
+  const tunnel = await openDashboard(cluster);
+  const url = await tunnel.link();
+  session.report({ url }, url);
+  console.error('The link signs one browser in. Ctrl-C closes the tunnel.');
+  if (session.options.browser && process.stdout.isTTY) openBrowser(await tunnel.link());
+  await follow(cluster, 5000, () => undefined);
+  tunnel.close();
+  return EXIT.done;
+}
+
+async function follow(cluster: Cluster, interval: number, show: (snapshot: Snapshot) => void): Promise<Snapshot> {
+  const interrupt = new AbortController();
+  process.once('SIGINT', () => interrupt.abort());
+  for (;;) {
+    const snapshot = await cluster.poll();
+    show(snapshot);
+    if (hasEnded(snapshot.state) || !(await pause(interval, interrupt.signal))) return snapshot;
+  }
+}
+
+/** A frame that scrolled or wrapped could not be drawn over. */
+function fitted(text: string, rows: number, columns: number): string {
+  const lines = text.split('\n');
+  const kept =
+    lines.length < rows
+      ? lines
+      : [...lines.slice(0, rows - 2), `... and ${lines.length - rows + 2} more lines: see \`muster status\``];
+  return `${kept.map((line) => line.slice(0, columns)).join('\n')}\n`;
+}
+
+function openBrowser(url: string): void {
+  const [program, ...args] =
+    process.platform === 'win32'
+      ? ['rundll32', 'url.dll,FileProtocolHandler']
+      : [process.platform === 'darwin' ? 'open' : 'xdg-open'];
+  // Without a browser, the printed link still works.
+  spawn(program, [...args, url], { stdio: 'ignore', detached: true })
+    .on('error', () => undefined)
+    .unref();
+}

@@ -1,0 +1,66 @@
+/** Commands that connect the user's own tools to a cluster. */
+import * as vscode from 'vscode';
+import { clientCode } from '../cluster/clientCode';
+import { type MusterError, failure } from '../model/finding';
+import type { Entry } from './entry';
+import { type Request, definedEntry, launchedEntry } from './request';
+
+export async function openTerminal(request: Request): Promise<void> {
+  const { entry } = (await launchedEntry(request, 'Open a terminal for which cluster?', 'live')) ?? {};
+  if (!entry) return;
+  const gateway = await request.catalog.forUser(entry.host, () => entry.tunnels.gateway(true));
+  if (!gateway) throw schedulerNotUp(entry);
+  const message = `Python started here reaches ${entry.name}: use muster.connect("${entry.name}"), or a plain Client().`;
+  vscode.window
+    .createTerminal({
+      name: `Muster: ${entry.name}`,
+      env: gateway.env,
+      message,
+      iconPath: new vscode.ThemeIcon('server-environment'),
+    })
+    .show();
+}
+
+export async function openDashboard(request: Request): Promise<void> {
+  const { entry } = (await launchedEntry(request, 'Open the dashboard of which cluster?', 'live')) ?? {};
+  if (!entry) return;
+  const link = await request.catalog.forUser(entry.host, async () => (await entry.tunnels.dashboard())?.link());
+  if (!link) throw schedulerNotUp(entry);
+  await vscode.env.openExternal(vscode.Uri.parse(link));
+}
+
+/** Goes where the cursor is, into a new cell of a notebook, or else into a new Python file. */
+export async function insertClientCode(request: Request): Promise<void> {
+  const { activeNotebookEditor: notebook, activeTextEditor: editor } = vscode.window;
+  const live = request.catalog.entries.filter(({ isLive }) => isLive);
+  const entry =
+    request.entry ?? (live.length === 1 ? live[0] : await definedEntry(request, 'Connect to which cluster?'));
+  if (!entry) return;
+  // The code finds the cluster through this window's tunnel.
+  entry.watch();
+  const code = clientCode(entry.name);
+  if (notebook) {
+    const at = notebook.selection.end;
+    const edit = new vscode.WorkspaceEdit();
+    edit.set(notebook.notebook.uri, [
+      vscode.NotebookEdit.insertCells(at, [
+        new vscode.NotebookCellData(vscode.NotebookCellKind.Code, code.trimEnd(), 'python'),
+      ]),
+    ]);
+    await vscode.workspace.applyEdit(edit);
+    notebook.selection = new vscode.NotebookRange(at, at + 1);
+    notebook.revealRange(notebook.selection);
+  } else if (editor?.document.languageId === 'python') {
+    // Whole lines above the cursor's, so that no statement is cut in two.
+    const { text, range } = editor.document.lineAt(editor.selection.active);
+    await editor.edit((edit) => edit.insert(range.start, code.replace(/^(?=.)/gm, /^\s*/.exec(text)?.[0] ?? '')));
+  } else {
+    await vscode.window.showTextDocument(
+      await vscode.workspace.openTextDocument({ language: 'python', content: code }),
+    );
+  }
+}
+
+function schedulerNotUp({ name }: Entry): MusterError {
+  return failure('cluster-not-running', `The scheduler of ${name} is not up yet.`, 'Try again when it is.');
+}

@@ -1,0 +1,41 @@
+import type { Cluster } from '../cluster/cluster';
+import { type Dashboard, openDashboard } from '../cluster/dashboard';
+import { type Gateway, openGateway, sharedConnectionFolder } from '../cluster/gateway';
+
+/** A window's tunnels to one cluster. Each getter gives undefined while no scheduler is up. */
+export class Tunnels {
+  private cluster: Cluster | undefined;
+  private client: Promise<Gateway> | undefined;
+  private browser: Promise<Dashboard> | undefined;
+
+  constructor(private readonly name: string) {}
+
+  /** The client's tunnel opens unasked, so that `muster.connect` works in any local Python. */
+  leadTo(cluster: Cluster | undefined): void {
+    if (cluster === this.cluster) return;
+    this.close(false);
+    this.cluster = cluster;
+    // A site that forbids tunnels is reported when the user asks for one.
+    this.gateway(false).catch(() => undefined);
+  }
+
+  async gateway(retry: boolean): Promise<Gateway | undefined> {
+    if (retry && (await hasFailed(this.client))) this.client = undefined;
+    return this.cluster && (this.client ??= openGateway(this.cluster, this.name, sharedConnectionFolder(this.name)));
+  }
+
+  async dashboard(): Promise<Dashboard | undefined> {
+    if (await hasFailed(this.browser)) this.browser = undefined;
+    return this.cluster && (this.browser ??= openDashboard(this.cluster));
+  }
+
+  close(keepPort: boolean): void {
+    for (const opening of [this.client, this.browser])
+      opening?.then((tunnel) => tunnel.close(keepPort)).catch(() => undefined);
+    this.cluster = this.client = this.browser = undefined;
+  }
+}
+
+async function hasFailed(opening: Promise<unknown> | undefined): Promise<boolean> {
+  return (await Promise.allSettled([opening]))[0].status === 'rejected';
+}

@@ -1,0 +1,30 @@
+/** What a host offers to a new cluster. */
+export interface SiteOffer {
+  /** As people call it, such as `Slurm` or `LSF`. */
+  readonly batchSystem: string | null;
+  readonly queues: readonly Queue[];
+  readonly pythons: readonly PythonEnvironment[];
+}
+
+export interface Queue {
+  readonly name: string;
+  readonly isDefault: boolean;
+  readonly isOpen: boolean;
+  /** The longest that it allows, in seconds. */
+  readonly walltime: number | null;
+  readonly nodeKinds: readonly NodeKind[];
+}
+
+export interface NodeKind {
+  readonly count: number;
+  readonly cores: number;
+  readonly memory: number;
+  readonly gpus: number;
+  readonly gpuModel: string | null;
+}
+
+export interface PythonEnvironment {
+  readonly python: string;
+  /** The version of Dask in it, if any. */
+  readonly dask: string | null;
+}

@@ -1,0 +1,110 @@
+import assert from 'node:assert/strict';
+import { completionsAt, descriptionAt } from '../../src/profile/assist';
+import { draftSlurmCluster, sharesOf } from '../../src/profile/draft';
+import { addCluster } from '../../src/profile/edit';
+import { parseProfile } from '../../src/profile/parse';
+import { STARTER_PROFILE } from '../../src/profile/starter';
+import { specOf } from '../support/specs';
+
+const HEAD = 'clusters:\n  c:\n    backend: slurm\n';
+const completions = (marked) => completionsAt(marked.replace('|', ''), marked.indexOf('|'));
+const labels = (marked) => completions(marked).map(({ label }) => label);
+
+describe('completion', () => {
+  it('offers the keys of the section at the cursor, less those that it has', () => {
+    assert.deepEqual(labels('|'), ['clusters']);
+    const cluster = labels(`${HEAD}    wa|\n    queue: a\n`);
+    assert.deepEqual(
+      ['walltime', 'workers', 'backend', 'queue', 'cores'].filter((key) => cluster.includes(key)),
+      ['walltime', 'workers'],
+    );
+    assert.deepEqual(labels(`${HEAD}    network:\n      |`), ['interface', 'protocol']);
+    for (const pool of ['\n        |', ' { jobs: 1, | }', ' { |s: 1 }'])
+      assert.ok(labels(`${HEAD}    workers:\n      p:${pool}`).includes('gpus'), pool);
+  });
+
+  it('offers values', () => {
+    assert.deepEqual(labels('clusters:\n  c:\n    backend: |'), ['local', 'slurm']);
+    assert.deepEqual(labels(`${HEAD}    workers:\n      p: { cuda: t| }`), ['true', 'false']);
+  });
+
+  it('offers nothing where names are free, in setup or in a comment', () => {
+    for (const text of [
+      'clusters:\n  |',
+      `${HEAD}    env:\n      |`,
+      `${HEAD}    setup:\n      - |`,
+      `${HEAD}    # a, |`,
+    ])
+      assert.deepEqual(labels(text), [], text);
+  });
+
+  it('describes every key, for hovers too', () => {
+    const sections = [
+      'clusters:\n  c:\n    |',
+      `${HEAD}    network:\n      |`,
+      `${HEAD}    scheduler:\n      |`,
+      `${HEAD}    workers:\n      p:\n        |`,
+    ];
+    assert.deepEqual(
+      sections.flatMap(completions).filter(({ description }) => !description),
+      [],
+    );
+    const text = `${HEAD}    workers:\n      memory: { memory: 1GB }`;
+    assert.match(descriptionAt(text, text.lastIndexOf('memory') + 1), /decimal/);
+    assert.equal(descriptionAt(text, text.indexOf('memory') + 1), undefined);
+  });
+});
+
+describe('adding a cluster', () => {
+  const entry = { backend: 'local', python: 'a: b', workers: { cpu: { cores: 2 } } };
+  const files = {
+    'an empty file': '',
+    'only comments': '# mine',
+    'no clusters yet': 'clusters:   # soon\n',
+    'odd spacing and CRLF': '# top\r\nclusters:\r\n    a:   {backend: local}   # keep\r\n',
+    'a block scalar last, and a key after':
+      'clusters:\n  a:\n    backend: local\n    setup: |\n      x\n      y\n\n# anchors\nx-b: 007',
+    'the starter': STARTER_PROFILE,
+  };
+  for (const [title, before] of Object.entries(files)) {
+    it(`only inserts, with ${title}`, () => {
+      const after = addCluster(before, 'new', entry);
+      const { problems, clusters } = parseProfile(after);
+      assert.deepEqual([problems, clusters.slice(0, -1)], [[], parseProfile(before).clusters]);
+      assert.equal(clusters.at(-1).spec.pools[0].python, 'a: b');
+      const rest = after.split('\n');
+      for (const line of before.split('\n').filter(Boolean))
+        assert.ok(rest.splice(0, rest.indexOf(line) + 1).length > 0, `kept ${line}`);
+    });
+  }
+
+  it('keeps comments and values in a file of braces', () => {
+    const after = addCluster('# top\nclusters: { a: { backend: slurm, account: 007 } } # end\n', 'new', entry);
+    assert.deepEqual(
+      parseProfile(after).clusters.map(({ name, spec }) => [name, spec.pools[0].account]),
+      [
+        ['a', '007'],
+        ['new', null],
+      ],
+    );
+    assert.match(after, /# top[^]*# end/);
+  });
+
+  it('refuses to touch a file that it cannot read', () =>
+    assert.throws(() => addCluster('a: [', 'new', entry), /syntax error/));
+
+  it('drafts requests that fit the queue, with room left for the scheduler', () => {
+    const kind = { count: 3, cores: 8, memory: 16_000 * 2 ** 20, gpus: 2 };
+    const queue = { name: 'q', walltime: 1800 };
+    for (const share of sharesOf(kind)) {
+      const { scheduler, pools } = specOf(
+        draftSlurmCluster({ host: 'h', queues: [queue], queue, kind, share, nodes: 3, python: 'p' }),
+      );
+      assert.ok(
+        pools[0].cores + scheduler.cores <= kind.cores && pools[0].memory + scheduler.memory <= kind.memory,
+        JSON.stringify(share),
+      );
+      assert.deepEqual([pools[0].walltime, pools[0].gpus], [1800, share.gpus]);
+    }
+  });
+});

@@ -1,0 +1,106 @@
+/** The top of the view: the cluster's state, its figures and its findings. */
+import { sum } from '../src/model/collections';
+import type { Finding } from '../src/model/finding';
+import { describeProgress, formatDuration, siteName, workerRatio } from '../src/model/format';
+import type { FromWebview, ShowMessage } from '../src/model/messages';
+import { type Snapshot, hasEnded } from '../src/model/snapshot';
+import { BUSY_GPU_PERCENT, loadOf } from './arrange';
+import { button } from './controls';
+import { type Component, definitions, element, keyedList, setText } from './dom';
+
+const STALE_SECONDS = 10;
+
+/** `age` counts from when the scheduler gave the readings. */
+export function summary(send: (message: FromWebview) => void): Component<ShowMessage & { age: number }> {
+  const [title, state, note, stale] = [
+    element('h1', ''),
+    element('span', 'state'),
+    element('p', 'muted note'),
+    element('span', 'warning optional'),
+  ];
+  const actions = {
+    launch: button('Launch', 'primary', () => send({ type: 'launch' })),
+    dashboard: button('Dashboard', 'secondary', () => send({ type: 'dashboard' })),
+    logs: button('Logs', 'secondary', () => send({ type: 'logs' })),
+    scale: button('Scale', 'secondary', () => send({ type: 'scale' })),
+    stop: button('Stop', 'secondary', () => send({ type: 'stop' })),
+  };
+  const figures = definitions('figures optional');
+  const findings = keyedList(element('div', ''), ({ message }: Finding) => message, findingCard);
+  state.setAttribute('role', 'status');
+  return {
+    root: element(
+      'div',
+      '',
+      element('header', 'top', title, state, stale, element('div', 'actions', ...Object.values(actions))),
+      note,
+      figures.root,
+      findings.root,
+    ),
+    update({ name, snapshot, age }) {
+      const isLive = snapshot !== null && !hasEnded(snapshot.state);
+      setText(title, name);
+      setText(state, snapshot?.state ?? 'not launched');
+      setText(note, snapshot ? noteOn(snapshot) : '');
+      setText(stale, isLive && age > STALE_SECONDS ? `Readings are ${formatDuration(age)} old` : '');
+      actions.launch.hidden = isLive;
+      actions.logs.hidden = snapshot === null;
+      actions.dashboard.hidden = !snapshot?.scheduler;
+      actions.scale.hidden = actions.stop.hidden = !isLive;
+      figures.update(isLive ? figuresOf(snapshot) : []);
+      findings.update(snapshot?.findings ?? []);
+    },
+  };
+}
+
+function figuresOf(snapshot: Snapshot): [string, string][] {
+  const { workers, jobs, waitingTasks } = snapshot;
+  const nodes = new Map<string, boolean>();
+  // Workers may share a device.
+  const gpus = new Map<string, number | null>();
+  for (const worker of workers) {
+    nodes.set(worker.host, nodes.get(worker.host) === true || loadOf(worker) > 0);
+    for (const { uuid, index, utilization } of worker.gpus)
+      gpus.set(uuid ?? `${worker.host} ${worker.job} ${index}`, utilization);
+  }
+  const known = [...gpus.values()].filter((percent) => percent !== null);
+  const unknown = gpus.size - known.length;
+  const left = jobs.reduce((least, job) => Math.min(least, job.walltimeLeft ?? Infinity), Infinity);
+  const figures = {
+    'workers ready': workerRatio(snapshot),
+    'nodes busy': `${[...nodes.values()].filter(Boolean).length}/${nodes.size}`,
+    [unknown > 0 ? `GPUs busy, ${unknown} unknown` : 'GPUs busy']:
+      gpus.size > 0 &&
+      `${known.length > 0 ? known.filter((percent) => percent >= BUSY_GPU_PERCENT).length : '?'}/${gpus.size}`,
+    'tasks running': sum(workers.map((worker) => worker.executing)),
+    waiting:
+      waitingTasks !== null &&
+      waitingTasks + sum(workers.map(({ assigned, executing }) => Math.max(0, assigned - executing))),
+    done: sum(workers.map((worker) => worker.completed)),
+    'walltime left': left < Infinity && formatDuration(left < 300 ? left : left - (left % 60)),
+  };
+  return Object.entries(figures).flatMap(([label, value]) =>
+    value === false ? [] : [[label, value.toLocaleString()] as [string, string]],
+  );
+}
+
+function noteOn(snapshot: Snapshot): string {
+  const launch = `Launch ${snapshot.launchId} on ${siteName(snapshot.host)}`;
+  if (snapshot.state === 'starting') return `${launch}: ${describeProgress(snapshot)}`;
+  if (snapshot.state === 'unknown') return `${launch}. This is how it was last seen.`;
+  return hasEnded(snapshot.state) ? `${launch} has ended. Its logs are kept.` : launch;
+}
+
+function findingCard(): Component<Finding> {
+  const [message, fix, evidence] = [element('p', 'finding-message'), element('p', ''), element('pre', 'optional')];
+  const root = element('section', 'finding', message, fix, evidence);
+  return {
+    root,
+    update(finding) {
+      root.dataset.severity = finding.severity;
+      setText(message, finding.message);
+      setText(fix, finding.fix);
+      setText(evidence, finding.evidence.join('\n'));
+    },
+  };
+}
