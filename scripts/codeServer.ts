@@ -72,7 +72,7 @@ export async function startCodeServer({
     '127.0.0.1:0',
     '--disable-telemetry',
     '--disable-update-check',
-    '--disable-proxy',
+
     ...(askForTrust ? [] : ['--disable-workspace-trust']),
   ];
   const server = spawn(node, [...common, ...flags], {

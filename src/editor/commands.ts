@@ -9,7 +9,7 @@ import { newCluster } from './newCluster';
 import { openProfile } from './profileCommands';
 import type { Request, Views } from './request';
 import type { Row } from './rows';
-import { previewScripts, showLogs, showOneLog, showPlacement } from './viewCommands';
+import { openWalkthrough, previewScripts, showLogs, showOneLog, showPlacement } from './viewCommands';
 
 const COMMANDS: Readonly<Record<string, (request: Request) => Promise<void>>> = {
   'muster.launch': launch,
@@ -26,6 +26,7 @@ const COMMANDS: Readonly<Record<string, (request: Request) => Promise<void>>> = 
   'muster.insertClientCode': insertClientCode,
   'muster.newCluster': newCluster,
   'muster.cleanUp': cleanUp,
+  'muster.openWalkthrough': openWalkthrough,
   'muster.openProfile': openProfile,
 };
 

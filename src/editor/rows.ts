@@ -1,7 +1,7 @@
 /** What the sidebar shows, as plain data. */
 import { groupBy, naturalOrder } from '../model/collections';
 import { type Finding, formatFinding } from '../model/finding';
-import { describeAbsence, describeActivity, describeGpu, describeJob, siteName, workerRatio } from '../model/format';
+import { describeAbsence, describeActivity, describeJob, siteName, workerRatio } from '../model/format';
 import type { LogSelection } from '../model/logs';
 import type { AbsentWorker, Snapshot, Worker } from '../model/snapshot';
 import type { Entry } from './entry';
@@ -97,7 +97,9 @@ function workerRow(parent: string, worker: Worker | AbsentWorker): Row {
   return {
     id: `${parent} worker ${worker.name}`,
     label: worker.name,
-    description: [worker.host, ...(isAbsent ? [] : worker.gpus.map(describeGpu)), doing].filter(Boolean).join(' · '),
+    description: [worker.host, ...(isAbsent ? [] : worker.gpus.map(({ index }) => `GPU ${index ?? '?'}`)), doing]
+      .filter(Boolean)
+      .join(' · '),
     tooltip: isAbsent
       ? `${worker.name}: ${doing}`
       : `${worker.name} on ${worker.host}\n${worker.address}, pid ${worker.pid}`,

@@ -1,5 +1,5 @@
 /** Commands that show something and change nothing. */
-import type { QuickPickItem } from 'vscode';
+import * as vscode from 'vscode';
 import { naturalOrder } from '../model/collections';
 import { describeAbsence, describeActivity, describeJob } from '../model/format';
 import { SCHEDULER_SOURCE, jobSource } from '../model/logs';
@@ -33,7 +33,7 @@ export async function showOneLog(request: Request): Promise<void> {
     })),
   ];
   const jobs = snapshot.jobs.map((job) => ({ label: jobSource(job.id), description: describeJob(job), job: job.id }));
-  const chosen = await choose<QuickPickItem & { job?: string }>(
+  const chosen = await choose<vscode.QuickPickItem & { job?: string }>(
     [...workers.sort((a, b) => naturalOrder(a.label, b.label)), { label: SCHEDULER_SOURCE }, ...jobs],
     'Show whose log?',
   );
@@ -48,4 +48,12 @@ export async function showOneLog(request: Request): Promise<void> {
 export async function previewScripts(request: Request): Promise<void> {
   const entry = await definedEntry(request, 'Preview the scripts of which cluster?');
   if (entry) await request.views.previews.show(request.catalog.define(entry));
+}
+
+export async function openWalkthrough(): Promise<void> {
+  const open = (): Thenable<unknown> =>
+    vscode.commands.executeCommand('workbench.action.openWalkthrough', 'muster.muster#start');
+  // VS Code registers extensions' walkthroughs only after its first is opened, and shows its own meanwhile.
+  await open();
+  await open();
 }

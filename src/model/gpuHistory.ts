@@ -11,7 +11,7 @@ export interface GpuTrace {
 
 /** The last few minutes of each worker's GPUs. */
 export class GpuHistory {
-  private traces = new Map<string, readonly GpuTrace[]>();
+  private readonly traces = new Map<string, readonly GpuTrace[]>();
   private lastStep: number | undefined;
 
   record(workers: readonly Worker[], seconds: number): void {
@@ -22,19 +22,23 @@ export class GpuHistory {
     const extend = (points: readonly (number | null)[] | undefined, value: number | null): (number | null)[] =>
       [...(points ? [...points, ...Array<null>(missed).fill(null)] : []), value].slice(-HISTORY_POINTS);
 
-    const entries = workers
-      .filter(({ gpus }) => gpus.length > 0)
-      .map(({ name, gpus }) => {
-        const traces = gpus.map(({ utilization, memoryUsed, memoryTotal }, at) => {
-          const known = this.traces.get(name)?.[at];
-          return {
-            utilization: extend(known?.utilization, utilization && utilization / 100),
-            memory: extend(known?.memory, memoryUsed !== null && memoryTotal ? memoryUsed / memoryTotal : null),
-          };
-        });
-        return [name, traces] as const;
+    const gpusOf = new Map(workers.map(({ name, gpus }) => [name, gpus]));
+    // A worker that is away keeps its past, in case it is only restarting, until nothing of that is left.
+    for (const name of new Set([...this.traces.keys(), ...gpusOf.keys()])) {
+      const [known = [], gpus] = [this.traces.get(name), gpusOf.get(name)];
+      const traces = (gpus ?? known).map((_, at) => {
+        const { utilization = null, memoryUsed = null, memoryTotal = null } = gpus?.[at] ?? {};
+        return {
+          utilization: extend(known[at]?.utilization, utilization && utilization / 100),
+          memory: extend(known[at]?.memory, memoryUsed !== null && memoryTotal ? memoryUsed / memoryTotal : null),
+        };
       });
-    this.traces = new Map(entries);
+      const isBlank = traces.every(({ utilization, memory }) =>
+        [...utilization, ...memory].every((point) => point === null),
+      );
+      if (isBlank) this.traces.delete(name);
+      else this.traces.set(name, traces);
+    }
   }
 
   of(workers: readonly string[]): Record<string, readonly GpuTrace[]> {

@@ -58,7 +58,11 @@ export function selectCluster(profiles: readonly Profile[], name: string): { spe
   }
   const names = profiles.flatMap((profile) => profile.clusters.map((cluster) => cluster.name));
   const files = profiles.map((profile) => profile.file).join(' or ');
-  throw failure('cluster-undefined', `There is no cluster "${name}" in ${files}.`, suggest(name, names));
+  throw failure(
+    'cluster-undefined',
+    `There is no cluster "${name}" in ${files}.`,
+    names.length > 0 ? suggest(name, names) : 'Add it under `clusters`.',
+  );
 }
 
 export function problemFinding(file: string, { line, column, key, message, fix }: Problem): Finding {

@@ -85,14 +85,18 @@ export function parseProfile(text: string): ParsedProfile {
   const top = isMapping(root) ? root : {};
   const strays = Object.keys(top).filter((key) => key !== 'clusters' && !key.startsWith('x-'));
   if (strays.length > 0) return spoilt(...strays.map((key) => complain([key], `Unknown key.\n${adviseOnTopKey(key)}`)));
-  if (!isMapping(top.clusters)) {
+  const { clusters = {} } = top;
+  if (!isMapping(clusters) || (root !== top && root !== null && root !== '')) {
     return spoilt(
-      complain(['clusters'], 'No cluster is defined.\nStart with `clusters: { demo: { backend: local } }`.'),
+      complain(
+        ['clusters'],
+        'Clusters are keys under `clusters`.\nStart with `clusters: { demo: { backend: local } }`.',
+      ),
     );
   }
   return {
     problems: [],
-    clusters: Object.entries(top.clusters).map(([name, entry]) => parseCluster(name, entry, complain)),
+    clusters: Object.entries(clusters).map(([name, entry]) => parseCluster(name, entry, complain)),
   };
 }
 

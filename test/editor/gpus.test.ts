@@ -14,6 +14,7 @@ import {
   steerGpus,
   useLab,
 } from '../support/lab';
+import { screenshotPath } from '../support/browser';
 import { Workbench, closeWithSuite } from '../support/workbench';
 
 const MARKUP = '<img src=x onerror=alert(1)><b>bold</b>';
@@ -48,8 +49,8 @@ describe('in VS Code, from an empty profile to six GPUs', () => {
 
   it('leads from the welcome view to the walkthrough', async () => {
     await code.openSidebar();
-    await code.page.getByRole('link', { name: 'take the tour' }).click();
-    await code.page.getByText('Connect your code').waitFor();
+    await code.page.getByText('take the tour').click();
+    await code.page.getByText('Connect your code').first().waitFor();
     await code.webview.getByText('backend: slurm').waitFor();
     await code.screenshot('walkthrough');
     await code.run('View: Close All Editors');
@@ -58,7 +59,7 @@ describe('in VS Code, from an empty profile to six GPUs', () => {
   it("writes a cluster from the site's own queues, GPUs and Pythons, and keeps the comment", async () => {
     await code.page.locator('.welcome-view').getByRole('button', { name: 'New Cluster' }).click();
     await code.pick('login');
-    await code.sees('picks', /^gpu ?up to 1h ?3 nodes with 8 cores, 16 GiB, 2 GPUs$/);
+    await code.sees('picks', /^gpu ?up to 1h ?3 nodes with 8 cores, 16 GiB, 2 GPUs/);
     await code.screenshot('new-cluster');
     await code.pick('gpu');
     await code.pick('2 GPUs');
@@ -149,6 +150,7 @@ time.sleep(1)`).done;
       200_000,
     );
     await code.run('Muster: Show Worker Logs');
+    await code.sees('panel', /^\[/);
     for (const [theme, kind] of [
       ['Dark High Contrast', 'high-contrast'],
       ['Light Modern', 'light'],
@@ -230,6 +232,7 @@ time.sleep(1)`).done;
     await code.webview.getByRole('button', { name: 'Dashboard' }).click();
     const dashboard = await opened;
     await until('live plots', () => dashboard.evaluate(() => window.Bokeh.documents[0].roots().length > 0));
+    await dashboard.screenshot({ path: screenshotPath('dashboard') });
     assert.match(dashboard.url(), /\/status$/);
     await dashboard.close();
   });

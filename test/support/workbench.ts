@@ -22,7 +22,7 @@ export class Workbench {
     });
     const browser = await openBrowser();
     const page = await browser.newPage({ viewport: { width: 1400, height: 860 } });
-    page.setDefaultTimeout(45_000);
+    page.setDefaultTimeout(30_000);
     await page.request.post(`${server.origin}/login`, { form: { password: server.password }, maxRedirects: 0 });
     await page.goto(`${server.origin}/?${new URLSearchParams({ folder: laptop.project })}`);
     await page.locator('.monaco-workbench .part.statusbar').waitFor();
@@ -48,7 +48,8 @@ export class Workbench {
 
   async run(title) {
     await until(`the command ${title}`, async () => {
-      await this.page.keyboard.press('Escape'); // an open palette never gains commands that register late
+      // An open palette never gains commands that register late.
+      if (await this.input.isVisible()) await this.page.keyboard.press('Escape');
       await this.page.locator('.command-center-center').first().click();
       await this.input.fill(`>${title}`, { timeout: 3000 });
       await this.pick(title, 3000);
@@ -108,7 +109,7 @@ export class Workbench {
       picks: '.quick-input-list .monaco-list-row',
       toast: '.notification-list-item-message',
       panel: '.part.panel .view-line',
-      editor: '.part.editor .view-line',
+      editor: ':is(.part.editor, .notebookOverlay) .view-line',
       terminal: '.xterm-rows > div',
     };
     return until(`${pattern} in the ${part}`, async () => {
@@ -118,7 +119,8 @@ export class Workbench {
     });
   }
 
-  screenshot(name) {
+  async screenshot(name) {
+    await this.page.getByText('Activating Extensions').waitFor({ state: 'hidden' });
     return this.page.screenshot({ path: screenshotPath(name) });
   }
 }

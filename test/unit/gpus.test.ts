@@ -96,6 +96,8 @@ describe('GPU readings', () => {
       [9, 50],
     ].forEach(([seconds, utilization]) => record(seconds, utilization));
     assert.deepEqual(history.of(['w']).w, [{ utilization: [0, null, null, 0.5], memory: [0.25, 0.25, null, 0.25] }]);
+    history.record([], 12);
+    assert.deepEqual(history.of(['w']).w[0].utilization.slice(-2), [0.5, null], 'a restart keeps the past');
     record(9999, 1);
     assert.equal(history.of(['w']).w[0].utilization.length, 60);
   });

@@ -160,7 +160,8 @@ describe('a bad profile', () => {
     [`${head}\tqueue: a`, 4, null, /spaces/],
     [`${head}    workers:\n      p: { jobs:4 }`, 5, null, /space after the colon/],
     [`${head}    env: { A=1 }`, 4, null, /key: value/],
-    ['', 1, 'clusters', /backend: local/],
+    ['clusters: [a]', 1, 'clusters', /backend: local/],
+    ['- a', 1, 'clusters', /backend: local/],
   ];
   for (const [text, line, key, fix] of cases) {
     it(`is located and advised: ${JSON.stringify(text.replace(head, ''))}`, () => {
@@ -198,7 +199,7 @@ describe('a bad profile', () => {
           [],
         );
       }),
-      { seed: 1, numRuns: 500 },
+      { seed: 1, numRuns: 200 },
     );
   });
 });

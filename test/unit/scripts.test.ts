@@ -111,7 +111,7 @@ exec srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --cpus-per-task="\
     fc.assert(
       fc.property(fc.array(word, { minLength: 1 }), (words) => {
         assert.deepEqual(
-          execFileSync('bash', ['-c', `printf '%s\\0' ${quoteAll(words)}`], { encoding: 'utf8' })
+          execFileSync('bash', ['--norc', '-c', `printf '%s\\0' ${quoteAll(words)}`], { encoding: 'utf8' })
             .split('\0')
             .slice(0, -1),
           words,
