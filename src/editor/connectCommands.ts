@@ -26,7 +26,12 @@ export async function openDashboard(request: Request): Promise<void> {
   if (!entry) return;
   const link = await request.catalog.forUser(entry.host, async () => (await entry.tunnels.dashboard())?.link());
   if (!link) throw schedulerNotUp(entry);
-  await vscode.env.openExternal(vscode.Uri.parse(link));
+  // A remote editor forwards the port. code-server does so under a path of its own, and would drop ours.
+  const { origin, pathname, search } = new URL(link);
+  const forwarded = await vscode.env.asExternalUri(vscode.Uri.parse(origin));
+  await vscode.env.openExternal(
+    vscode.Uri.joinPath(forwarded.with({ path: forwarded.path || '/' }), pathname).with({ query: search.slice(1) }),
+  );
 }
 
 /** Goes where the cursor is, into a new cell of a notebook, or else into a new Python file. */

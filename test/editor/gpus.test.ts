@@ -219,7 +219,10 @@ time.sleep(1)`).done;
         .last()
         .evaluate((span) => getComputedStyle(span).color);
     };
-    assert.equal(new Set([await colourOf('ERROR'), await colourOf('WARNING'), await colourOf('Registered')]).size, 3);
+    assert.equal(
+      new Set([await colourOf('Compute'), await colourOf('Restarting'), await colourOf('Registered')]).size,
+      3,
+    );
     await code.page
       .locator('.part.panel')
       .getByPlaceholder(/^Filter/)
