@@ -23,11 +23,23 @@ export function privateConnectionFolder(): string {
   return sharedConnectionFolder(`.${randomUUID()}`);
 }
 
+/** Puts the `muster` module where inserted client code looks for it, and returns that folder. */
+export function installClientModule(): string {
+  const folder = join(homedir(), '.muster', 'python');
+  for (const [path, text] of Object.entries(remotePackage('muster'))) writePrivately(join(folder, path), text);
+  return folder;
+}
+
+/** Tells `muster.connect` to wait for a tunnel. It must be repeated every few seconds, so a crash cannot leave it waiting. */
+export function promiseGateway(folder: string): void {
+  writePrivately(join(folder, 'promised'), '');
+}
+
 export async function openGateway(cluster: Cluster, name: string, folder: string): Promise<Gateway> {
   const access = await cluster.launch.clientAccess();
   const contactFile = join(folder, 'scheduler.json');
   const [certificate, key] = [join(folder, 'tls.crt'), join(folder, 'tls.key')];
-  const python = join(homedir(), '.muster', 'python');
+  const python = installClientModule();
   const tunnel = await openTunnel(() => access.dial(), portIn(contactFile));
   const contact = {
     protocol: access.protocol,
@@ -36,7 +48,6 @@ export async function openGateway(cluster: Cluster, name: string, folder: string
     addresses: [{ interface: 'lo', host: '127.0.0.1' }],
   };
   try {
-    for (const [path, text] of Object.entries(remotePackage('muster'))) writePrivately(join(python, path), text);
     writePrivately(certificate, access.tls.certificate);
     writePrivately(key, access.tls.key);
     writePrivately(contactFile, JSON.stringify(contact));

@@ -1,6 +1,7 @@
 /** Commands that connect the user's own tools to a cluster. */
 import * as vscode from 'vscode';
 import { clientCode } from '../cluster/clientCode';
+import { installClientModule } from '../cluster/gateway';
 import { type MusterError, failure } from '../model/finding';
 import type { Entry } from './entry';
 import { type Request, definedEntry, launchedEntry } from './request';
@@ -43,6 +44,7 @@ export async function insertClientCode(request: Request): Promise<void> {
   if (!entry) return;
   // The code finds the cluster through this window's tunnel.
   entry.watch();
+  installClientModule();
   const code = clientCode(entry.name);
   if (notebook) {
     const at = notebook.selection.end;

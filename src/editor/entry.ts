@@ -108,6 +108,7 @@ export class Entry {
   private show(snapshot: Snapshot | undefined): void {
     this.snapshot = snapshot;
     if (snapshot?.state !== 'unknown') this.history.record(snapshot?.workers ?? [], Date.now() / 1000);
+    if (snapshot?.state === 'starting' && !snapshot.scheduler) this.tunnels.promise();
     if (!this.lifetime.signal.aborted) this.tunnels.leadTo(snapshot?.scheduler ? this.cluster : undefined);
     this.onChange(this);
   }

@@ -1,12 +1,19 @@
 import type { Cluster } from '../cluster/cluster';
 import { type Dashboard, openDashboard } from '../cluster/dashboard';
-import { type Gateway, openGateway, sharedConnectionFolder } from '../cluster/gateway';
+import {
+  type Gateway,
+  installClientModule,
+  openGateway,
+  promiseGateway,
+  sharedConnectionFolder,
+} from '../cluster/gateway';
 
 /** A window's tunnels to one cluster. Each getter gives undefined while no scheduler is up. */
 export class Tunnels {
   private cluster: Cluster | undefined;
   private client: Promise<Gateway> | undefined;
   private browser: Promise<Dashboard> | undefined;
+  private hasInstalledClient = false;
 
   constructor(private readonly name: string) {}
 
@@ -17,6 +24,13 @@ export class Tunnels {
     this.cluster = cluster;
     // A site that forbids tunnels is reported when the user asks for one.
     this.gateway(false).catch(() => undefined);
+  }
+
+  /** Call this at each look while the scheduler is yet to start. */
+  promise(): void {
+    if (!this.hasInstalledClient) installClientModule();
+    this.hasInstalledClient = true;
+    promiseGateway(sharedConnectionFolder(this.name));
   }
 
   async gateway(retry: boolean): Promise<Gateway | undefined> {

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PYTHON, output, start, temporaryFolder, until } from '../support/basics';
-import { NODES, ON_LAB, SSH_CONFIG, labLaptop, squeue, useLab } from '../support/lab';
+import { NODES, ON_LAB, SSH_CONFIG, asRoot, labLaptop, squeue, useLab } from '../support/lab';
 import { Workbench, closeWithSuite } from '../support/workbench';
 
 describe('in VS Code, on the lab', () => {
@@ -11,7 +11,7 @@ describe('in VS Code, on the lab', () => {
     cpu: { nodes: 3, cores: 4, processes: 2, memory: '4GiB' },
     gpu: { jobs: 0, queue: 'gpu', gpus: 1, directives: ['--hold'] },
   };
-  const laptop = labLaptop().define({ train: { ...ON_LAB, workers } });
+  const laptop = labLaptop().define({ train: { ...ON_LAB, scheduler: { directives: ['--hold'] }, workers } });
   const clientEnv = { env: { ...laptop.env, PYTHONPATH: join(laptop.home, '.muster', 'python') } };
   const tunnelPort = () =>
     JSON.parse(readFileSync(join(laptop.home, '.muster', 'connections', 'train', 'scheduler.json'), 'utf8')).port;
@@ -38,7 +38,21 @@ describe('in VS Code, on the lab', () => {
     await code.run('Muster: Launch Cluster');
     assert.match(await code.confirm('Launch'), /Launch train on login\? cpu: 6 workers in 1 job of 3 nodes/);
     assert.match(await code.confirm('Trust'), /not a known host.*SHA256:/);
+    await code.sees('status', /^train 0\/6$/);
+  });
+
+  it('lets local Python wait for a cluster that is still queued', async () => {
+    const program = `import muster
+try: muster.connect("train", timeout=0)
+except TimeoutError as error: print(error, flush=True)
+print(len(muster.connect("train").nthreads()))`;
+    const waiting = start(PYTHON, ['-c', program], clientEnv);
+    await until('the wait', () => waiting.stdout.includes('Still waiting for the scheduler'));
+    await asRoot('login', 'scontrol', 'release', (await squeue()).find(({ reason }) => reason === 'JobHeldUser').id);
     await code.sees('status', /^train 6\/6$/);
+    assert.match((await waiting.done).stdout, /\n6\n$/, waiting.stderr);
+    await code.sees('toast', /^train is ready/);
+    await code.run('Notifications: Clear All Notifications');
   });
 
   it('shows three nodes in the tree and in the placement view', async () => {

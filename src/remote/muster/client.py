@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 POLL_SECONDS = 0.2
+PROMISE_SECONDS = 20
 
 
 class ClusterError(RuntimeError):
@@ -55,7 +56,7 @@ def _find(name: str, wait: bool, deadline: float | None) -> tuple[Access, str]:
             address = access and _working_address(access)
             if access and address:
                 return access, address
-        if all(accesses):
+        if not any(map(_is_on_its_way, folders, accesses)):
             raise ClusterError(
                 f"Cluster {name!r} is not running here, and no tunnel leads to it. Launch it, then keep it open "
                 f"in VS Code or run this program with `muster exec {name} -- python ...`."
@@ -76,6 +77,16 @@ def _candidates(name: str) -> list[Path]:
     if launch_id and not (current.with_name(launch_id) / "events" / "over").exists():
         folders.insert(0, current.with_name(launch_id))
     return [folder for folder in folders if folder.exists()]
+
+
+def _is_on_its_way(folder: Path, access: Access | None) -> bool:
+    """A run folder awaits its scheduler. An editor keeps renewing its promise of a tunnel."""
+    if (folder / "record.json").exists():
+        return access is None
+    try:
+        return time.time() - (folder / "promised").stat().st_mtime < PROMISE_SECONDS
+    except FileNotFoundError:
+        return False
 
 
 def _working_address(access: Access) -> str | None:
