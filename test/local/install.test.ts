@@ -9,9 +9,9 @@ describe('outside the checkout', function () {
 
   async function installsAndLaunches(source) {
     const prefix = temporaryFolder();
-    await output('npm', ['install', '--prefer-offline', '--prefix', prefix, source], { cwd: prefix });
+    await output('npm', ['install', '--global', '--prefer-offline', '--prefix', prefix, source], { cwd: prefix });
     const laptop = new Laptop().define({ here: { backend: 'local', python: PYTHON, workers: { cpu: {} } } });
-    laptop.cli = [join(prefix, 'node_modules', '.bin', 'muster')];
+    laptop.cli = [join(prefix, 'bin', 'muster')];
     try {
       assert.equal((await laptop.up('here')).state, 'ready');
       assert.equal(await laptop.python('here', 'print(muster.connect("here").submit(abs, -5).result())'), 5);
