@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { expandHostlist } from '../../src/backends/batch/hostlist';
 import { slurm } from '../../src/backends/batch/slurm';
 import { oldestUsefulListing } from '../../src/backends/site/jobs';
-import { specOf } from '../support/specs';
 
 const SINFO = `cpu*|2-00:00:00|up|100|128|257000|(null)
 debug|30:00|down|2|8|16000|gpu:2
@@ -92,7 +91,7 @@ describe('Slurm', () => {
   });
 
   it('hides only the SBATCH_ variables that would override the script', () => {
-    const { unset } = slurm.submit('1.sh', specOf('{ backend: slurm, account: a }').pools[0]);
+    const { unset } = slurm.submit('1.sh', '#!/bin/bash\n#SBATCH -A a\n');
     assert.deepEqual(
       ['SBATCH_ACCOUNT', 'SBATCH_PARTITION'].filter((name) => unset.includes(name)),
       ['SBATCH_ACCOUNT'],

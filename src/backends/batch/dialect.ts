@@ -14,7 +14,7 @@ export interface Dialect {
   /** Shell commands for the nodes: one lists the user's submission ids, one cancels pending ids given to it. */
   readonly nodeCommands: { readonly list: string; readonly cancelPending: string };
 
-  submit(script: string, job: JobSpec): Command;
+  submit(path: string, text: string): Command;
   parseSubmissionId(stdout: string): string | undefined;
   jobId(submissionId: string, index: number | null): string;
 

@@ -28,9 +28,9 @@ export const slurm: Dialect = {
     cancelPending: 'scancel --state=PENDING',
   },
 
-  submit: (script, job) => ({
-    argv: ['sbatch', '--parsable', script],
-    unset: [...ENCLOSING_JOB, ...overridingVariables(job)],
+  submit: (path, text) => ({
+    argv: ['sbatch', '--parsable', path],
+    unset: [...ENCLOSING_JOB, ...overridingVariables(text)],
   }),
   parseSubmissionId: (stdout) => /^(\d+)(?:;\S+)?$/m.exec(stdout)?.[1],
   jobId: (submissionId, index) => (index === null ? submissionId : `${submissionId}_${index}`),

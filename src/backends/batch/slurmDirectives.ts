@@ -38,9 +38,9 @@ const VARIABLES: Readonly<Record<string, string>> = {
   '--time': 'SBATCH_TIMELIMIT',
 };
 
-/** The variables that would override what this job's script says. The others remain the user's defaults. */
-export function overridingVariables(job: JobSpec): string[] {
-  const written = directives({ name: '', job, arraySize: 1, log: () => '', after: null });
+/** The variables that would override what the script says. The others remain the user's defaults. */
+export function overridingVariables(script: string): string[] {
+  const written = script.match(/(?<=^#SBATCH ).*/gm) ?? [];
   return written.flatMap((directive) => VARIABLES[optionOf(directive)] ?? []);
 }
 

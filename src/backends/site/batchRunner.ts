@@ -1,6 +1,5 @@
 import { groupBy } from '../../model/collections';
 import { failure, linesOf } from '../../model/finding';
-import type { JobSpec } from '../../model/spec';
 import type { Dialect, QueueStatus } from '../batch/dialect';
 import type { RecordedJob, Submission } from './record';
 import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
@@ -18,9 +17,9 @@ export class BatchRunner implements Runner {
     private readonly dialect: Dialect,
   ) {}
 
-  async submit(number: number, { pool }: Submission, job: JobSpec): Promise<string> {
+  async submit(number: number, { pool }: Submission, script: string): Promise<string> {
     const { site, path } = this.folder;
-    const command = this.dialect.submit(this.folder.file(scriptFile(number)), job);
+    const command = this.dialect.submit(this.folder.file(scriptFile(number)), script);
     const { status, stdout, stderr } = await site.call('run', { ...command, cwd: path });
     const id = status === 0 ? this.dialect.parseSubmissionId(stdout) : undefined;
     if (id !== undefined) return id;

@@ -40,9 +40,9 @@ export class Jobs {
   async submit(record: RunRecord, number: number, walltimeLimit: number | null = null): Promise<RunRecord> {
     const submission = record.submissions[number];
     if (!submission) return record;
-    await this.folder.write({ [scriptFile(number)]: renderScript(record, number, walltimeLimit) });
-    const job = record.spec.pools.find(({ name }) => name === submission.pool) ?? record.spec.scheduler;
-    const id = await this.runner(record, submission.pool).submit(number, submission, job);
+    const script = renderScript(record, number, walltimeLimit);
+    await this.folder.write({ [scriptFile(number)]: script });
+    const id = await this.runner(record, submission.pool).submit(number, submission, script);
     return (await this.folder.updateRecord((latest) => withSubmissionId(latest, number, id))).after;
   }
 

@@ -1,4 +1,3 @@
-import type { JobSpec } from '../../model/spec';
 import type { QueueStatus } from '../batch/dialect';
 import type { RecordedJob, Submission } from './record';
 import type { RunEvents } from './runFolder';
@@ -6,7 +5,7 @@ import type { RunEvents } from './runFolder';
 /** What starts a launch's jobs: a batch system, or the host itself. */
 export interface Runner {
   /** Runs the submission's script, which is already in the run folder, and returns its id. */
-  submit(number: number, submission: Submission, job: JobSpec): Promise<string>;
+  submit(number: number, submission: Submission, script: string): Promise<string>;
   jobId(job: RecordedJob): string;
   /** Any answer from after `since` will do. */
   survey(jobs: readonly RecordedJob[], events: RunEvents, since: number): Promise<Survey>;
