@@ -37,7 +37,8 @@ export async function openDashboard(request: Request): Promise<void> {
 
 /** Goes where the cursor is, into a new cell of a notebook, or else into a new Python file. */
 export async function insertClientCode(request: Request): Promise<void> {
-  const { activeNotebookEditor: notebook, activeTextEditor: editor } = vscode.window;
+  const notebook = await activeNotebook();
+  const editor = vscode.window.activeTextEditor;
   const live = request.catalog.entries.filter(({ isLive }) => isLive);
   const entry =
     request.entry ?? (live.length === 1 ? live[0] : await definedEntry(request, 'Connect to which cluster?'));
@@ -66,6 +67,14 @@ export async function insertClientCode(request: Request): Promise<void> {
       await vscode.workspace.openTextDocument({ language: 'python', content: code }),
     );
   }
+}
+
+/** A notebook's tab is active some time before its editor has loaded. */
+async function activeNotebook(): Promise<vscode.NotebookEditor | undefined> {
+  const input = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
+  if (vscode.window.activeNotebookEditor || !(input instanceof vscode.TabInputNotebook))
+    return vscode.window.activeNotebookEditor;
+  return vscode.window.showNotebookDocument(await vscode.workspace.openNotebookDocument(input.uri));
 }
 
 function schedulerNotUp({ name }: Entry): MusterError {

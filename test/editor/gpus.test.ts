@@ -113,6 +113,9 @@ clusters:
   it('inserts the same client code in a Python file and a notebook, and it runs on the site too', async () => {
     for (const name of ['job.py', 'study.ipynb']) {
       await code.openFile(name);
+      await (name.endsWith('.py')
+        ? code.sees('status', /^Python$/)
+        : code.page.getByText('Select Kernel').first().waitFor());
       await code.run('Muster: Insert Client Code');
       await code.sees('editor', /muster\.connect\("train"\)/);
       await code.run('File: Save');

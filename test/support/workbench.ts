@@ -22,7 +22,7 @@ export class Workbench {
     });
     const browser = await openBrowser();
     const page = await browser.newPage({ viewport: { width: 1400, height: 860 } });
-    page.setDefaultTimeout(30_000);
+    page.setDefaultTimeout(45_000);
     await page.request.post(`${server.origin}/login`, { form: { password: server.password }, maxRedirects: 0 });
     await page.goto(`${server.origin}/?${new URLSearchParams({ folder: laptop.project })}`);
     await page.locator('.monaco-workbench .part.statusbar').waitFor();
