@@ -52,8 +52,8 @@ export class Notifier implements vscode.Disposable {
     this.channel.dispose();
   }
 
-  private noticeReady(entry: Entry, { name, launchId, state, jobs, expectedWorkers }: Snapshot): void {
-    if (jobs.some((job) => job.state === 'pending') && entry.backend !== 'local') this.queued.add(launchId);
+  private noticeReady(entry: Entry, { name, launchId, state, backend, expectedWorkers }: Snapshot): void {
+    if (state === 'starting' && backend !== 'local') this.queued.add(launchId);
     if (state !== 'ready' || this.announced.has(launchId)) return;
     this.announced.add(launchId); // scaling later is no news
     if (!this.queued.has(launchId)) return;

@@ -122,7 +122,6 @@ export class Workbench {
   async screenshot(name) {
     await this.page.mouse.move(0, 500); // away from anything with a tooltip
     await this.page.locator('.workbench-hover').waitFor({ state: 'hidden' });
-    await this.page.getByText('Activating Extensions').waitFor({ state: 'hidden' });
     return this.page.screenshot({ path: screenshotPath(name) });
   }
 }
