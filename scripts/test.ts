@@ -2,7 +2,16 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { codeServer, conda, daskEnvironment, installDebianPackages, lintEnvironment, run, which } from './toolchain';
+import {
+  codeServer,
+  conda,
+  daskEnvironment,
+  installDebianPackages,
+  lintEnvironment,
+  oldClick,
+  run,
+  which,
+} from './toolchain';
 
 const LAB_PACKAGES = [
   'iproute2',
@@ -79,7 +88,7 @@ const noLab = process.getuid?.() !== 0 ? 'the lab needs root' : which('apt-get')
 const STAGES: Readonly<Record<string, Stage>> = {
   lint: { run: lint },
   unit: { run: suite('unit') },
-  local: { run: suite('local') },
+  local: { run: suite('local', oldClick) },
   site: { obstacle: noLab, run: suite('site', () => installDebianPackages(LAB_PACKAGES)) },
   editor: {
     obstacle: noLab ?? (conda() ? undefined : 'code-server needs micromamba or conda'),

@@ -61,7 +61,7 @@ function factsOf(member: Member, job: Job | undefined): [string, string][] {
     Node: member.host,
     Job:
       job && `${job.id}, ${describeJob({ ...job, nodes: [] })}${left === null ? '' : `, ${formatDuration(left)} left`}`,
-    Address: worker && `${worker.address}, pid ${worker.pid}`,
+    Address: worker && `${worker.address}${worker.interface ? ` on ${worker.interface}` : ''}, pid ${worker.pid}`,
     GPU: worker?.gpus.map(describeDevice).join('\n'),
     Events: member.events.map(describeEvent).join('\n'),
   };

@@ -15,6 +15,13 @@ export function setText(target: HTMLElement, text: string): void {
   if (target.textContent !== text) target.textContent = text;
 }
 
+/** Like `setText`, but shows what is between backticks as code. */
+export function setProse(target: HTMLElement, text: string): void {
+  if (target.textContent === text.replaceAll('`', '')) return;
+  const parts = text.split('`').map((part) => document.createTextNode(part));
+  target.replaceChildren(...parts.map((part, at) => (at % 2 === 1 ? element('code', '', part) : part)));
+}
+
 export interface Component<Data> {
   readonly root: HTMLElement;
   update(data: Data): void;

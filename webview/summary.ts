@@ -1,12 +1,12 @@
 /** The top of the view: the cluster's state, its figures and its findings. */
 import { sum } from '../src/model/collections';
 import type { Finding } from '../src/model/finding';
-import { describeProgress, formatDuration, siteName, workerRatio } from '../src/model/format';
+import { describeInterfaces, describeProgress, formatDuration, siteName, workerRatio } from '../src/model/format';
 import type { FromWebview, ShowMessage } from '../src/model/messages';
 import { type Snapshot, hasEnded } from '../src/model/snapshot';
 import { BUSY_GPU_PERCENT, loadOf } from './arrange';
 import { button } from './controls';
-import { type Component, definitions, element, keyedList, setText } from './dom';
+import { type Component, definitions, element, keyedList, setProse, setText } from './dom';
 
 const STALE_SECONDS = 10;
 
@@ -26,7 +26,11 @@ export function summary(send: (message: FromWebview) => void): Component<ShowMes
     stop: button('Stop', 'secondary', () => send({ type: 'stop' })),
   };
   const figures = definitions('figures optional');
-  const findings = keyedList(element('div', ''), ({ message }: Finding) => message, findingCard);
+  const findings = keyedList(
+    element('div', ''),
+    ({ id, index }: Numbered) => `${id} ${index}`,
+    () => findingCard(send),
+  );
   state.setAttribute('role', 'status');
   return {
     root: element(
@@ -48,7 +52,7 @@ export function summary(send: (message: FromWebview) => void): Component<ShowMes
       actions.dashboard.hidden = !snapshot?.scheduler;
       actions.scale.hidden = actions.stop.hidden = !isLive;
       figures.update(isLive ? figuresOf(snapshot) : []);
-      findings.update(snapshot?.findings ?? []);
+      findings.update(snapshot?.findings.map((finding, index) => ({ ...finding, index })) ?? []);
     },
   };
 }
@@ -85,22 +89,32 @@ function figuresOf(snapshot: Snapshot): [string, string][] {
 }
 
 function noteOn(snapshot: Snapshot): string {
-  const launch = `Launch ${snapshot.launchId} on ${siteName(snapshot.host)}`;
+  const launch = `Launch ${snapshot.launchId} on ${siteName(snapshot.host)}${describeInterfaces(snapshot)}`;
   if (snapshot.state === 'starting') return `${launch}: ${describeProgress(snapshot)}`;
   if (snapshot.state === 'unknown') return `${launch}. This is how it was last seen.`;
   return hasEnded(snapshot.state) ? `${launch} has ended. Its logs are kept.` : launch;
 }
 
-function findingCard(): Component<Finding> {
+type Numbered = Finding & { readonly index: number };
+
+function findingCard(send: (message: FromWebview) => void): Component<Numbered> {
+  let index = 0;
   const [message, fix, evidence] = [element('p', 'finding-message'), element('p', ''), element('pre', 'optional')];
-  const root = element('section', 'finding', message, fix, evidence);
+  const toLog = button('Show Log Line', 'secondary', () => send({ type: 'findingLog', index }));
+  const toKey = button('Open Profile', 'secondary', () => send({ type: 'findingKey', index }));
+  const actions = element('div', 'finding-actions', toLog, toKey);
+  const root = element('section', 'finding', message, fix, evidence, actions);
   return {
     root,
     update(finding) {
+      ({ index } = finding);
       root.dataset.severity = finding.severity;
       setText(message, finding.message);
-      setText(fix, finding.fix);
+      setProse(fix, finding.fix);
       setText(evidence, finding.evidence.join('\n'));
+      toLog.hidden = !finding.log;
+      toKey.hidden = !finding.profile;
+      actions.hidden = !finding.log && !finding.profile;
     },
   };
 }

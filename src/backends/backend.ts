@@ -1,8 +1,9 @@
 import type { Duplex } from 'node:stream';
-import type { LogReader, LogSelection } from '../model/logs';
-import type { Ending, Observation } from '../model/observation';
+import type { Depth, Inspection, NodeVisit, Preflight } from '../model/inspection';
+import type { LogReader, LogSelection, LogStart } from '../model/logs';
+import type { Ending, Observation, ObservedJob } from '../model/observation';
 import type { SiteOffer } from '../model/site';
-import type { ClusterSpec } from '../model/spec';
+import type { ClusterSpec, PoolSpec } from '../model/spec';
 
 /** A place where clusters run. It speaks of launches, never of paths or relays. */
 export interface Backend {
@@ -13,11 +14,26 @@ export interface Backend {
   /** What the place offers to a new cluster. */
   survey(): Promise<SiteOffer>;
   latest(name: string): Promise<Launch | undefined>;
+  /** Finds out what it can without queueing a job. */
+  inspect(spec: ClusterSpec, profileFolder: string, depth: Depth): Promise<Inspection>;
+  /** Queues one tiny job. Gives undefined, having cancelled it, if `signal` aborts. */
+  inspectNode(spec: ClusterSpec, profileFolder: string, options: NodeCheckOptions): Promise<NodeVisit | undefined>;
   /**
-   * Records a launch as the successor of `previous`, then submits it. Gives undefined, having
-   * submitted nothing, if someone else succeeded `previous` first.
+   * Records a launch as the successor of `previous`, then submits it unless `preflight` refuses it. Gives
+   * undefined, having submitted nothing, if someone else succeeded `previous` first.
    */
-  start(spec: ClusterSpec, previous: Launch | undefined, profileFolder: string): Promise<Launch | undefined>;
+  start(
+    spec: ClusterSpec,
+    previous: Launch | undefined,
+    profileFolder: string,
+    preflight: () => Promise<Preflight>,
+  ): Promise<Launch | undefined>;
+}
+
+export interface NodeCheckOptions {
+  readonly pool: PoolSpec;
+  readonly onWaiting: (job: ObservedJob) => void;
+  readonly signal?: AbortSignal | undefined;
 }
 
 export interface Launch {
@@ -27,8 +43,9 @@ export interface Launch {
   scale(pool: string, jobs: number): Promise<void>;
   /** Records how the launch ended, unless that is already known, and cancels its jobs. Safe to repeat. */
   end(ending: Ending): Promise<void>;
-  /** With `tailBytes`, each log starts that far from its end. */
-  logs(selection: LogSelection, tailBytes?: number): LogReader;
+  logs(selection: LogSelection, start?: LogStart): LogReader;
+  /** What was submitted, but with the values of `spec`, which may hide secrets. */
+  scripts(spec: ClusterSpec): Promise<Pick<Script, 'pool' | 'text'>[]>;
   clientAccess(): Promise<ClientAccess>;
   dashboardAccess(): Promise<DashboardAccess>;
   /** Deletes its record, keys and logs. The caller has made sure that it has ended. */

@@ -1,28 +1,23 @@
 import { once } from 'node:events';
 import { scriptsAsText, scriptsOf } from '../cluster/clusters';
-import { errorFinding, failure, formatFinding, messageOf } from '../model/finding';
+import { errorFinding, failure, formatFinding } from '../model/finding';
 import { describeLaunch, siteName } from '../model/format';
 import { type LogLine, formatLogLine } from '../model/logs';
 import type { Snapshot } from '../model/snapshot';
-import { parseDuration } from '../profile/values';
 import { listClusters } from './listings';
 import { errorReport, renderHeadline, renderSnapshot } from './render';
 import { EXIT, type Session } from './session';
-import { progressPrinter } from './waiting';
+import { progressPrinter, waitingLimit } from './waiting';
 
 export async function up(session: Session, [name = '']: string[]): Promise<number> {
-  const { timeout, wait } = session.options;
-  const patience = new AbortController();
-  if (timeout !== undefined)
-    setTimeout(() => patience.abort(EXIT.timedOut), Math.min(timeoutSeconds(timeout) * 1000, 2 ** 31 - 1));
-  // The first Ctrl-C lets a submission finish, so that no launch is left half made. A second one is obeyed at once.
-  process.once('SIGINT', () => patience.abort(EXIT.interrupted));
+  const { timeout, wait, check } = session.options;
+  const patience = waitingLimit(timeout);
 
   const definition = await session.define(name);
   let isSubmitting = false;
-  const launching = session.clusters.up(definition, () => (isSubmitting = true));
-  await Promise.race([launching, once(patience.signal, 'abort')]);
-  if (patience.signal.aborted && !isSubmitting) {
+  const launching = session.clusters.up(definition, { check, onSubmitting: () => (isSubmitting = true) });
+  await Promise.race([launching, once(patience, 'abort')]);
+  if (patience.aborted && !isSubmitting) {
     const finding = errorFinding(
       'site-unreachable',
       `${siteName(definition.spec.host)} had not answered when the wait ended.`,
@@ -30,20 +25,20 @@ export async function up(session: Session, [name = '']: string[]): Promise<numbe
     );
     console.error(formatFinding(finding));
     if (session.options.json) session.report(errorReport(name, [finding]), '');
-    return patience.signal.reason as number;
+    return patience.reason as number;
   }
   const { cluster, attached } = await launching;
   if (!attached) console.error(describeLaunch(definition.spec).join('\n'));
   console.error(`${name}: ${attached ? 'attached to' : 'submitted'} launch ${cluster.launch.id}`);
-  const snapshot = wait ? await cluster.settle(progressPrinter(), patience.signal) : await cluster.refresh();
+  const snapshot = wait ? await cluster.settle(progressPrinter(), patience) : await cluster.refresh();
   reportOutcome(session, snapshot);
   if (snapshot.state === 'ready' || (!wait && snapshot.state === 'starting')) return EXIT.done;
-  if (!patience.signal.aborted || !['starting', 'unknown'].includes(snapshot.state)) return EXIT.failed;
-  const why = patience.signal.reason === EXIT.timedOut ? `Timed out after ${timeout}` : 'Interrupted';
+  if (!patience.aborted || !['starting', 'unknown'].includes(snapshot.state)) return EXIT.failed;
+  const why = patience.reason === EXIT.timedOut ? `Timed out after ${timeout}` : 'Interrupted';
   console.error(
     `${why}. Only the wait has ended: ${name} is still starting. \`muster up ${name}\` waits again, and \`muster down ${name}\` stops it.`,
   );
-  return patience.signal.reason as number;
+  return patience.reason as number;
 }
 
 export async function status(session: Session, [name]: string[]): Promise<number> {
@@ -98,12 +93,4 @@ export async function down(session: Session, [name = '']: string[]): Promise<num
 function reportOutcome(session: Session, snapshot: Snapshot): void {
   session.report(snapshot, renderSnapshot({ ...snapshot, findings: [] }));
   for (const finding of snapshot.findings) console.error(`\n${formatFinding(finding)}`);
-}
-
-function timeoutSeconds(text: string): number {
-  try {
-    return /^\d+$/.test(text) ? Number(text) : parseDuration(text);
-  } catch (error) {
-    throw failure('usage', `--timeout: ${messageOf(error).replace('\n', ' ')}`, 'Leave it out to wait without limit.');
-  }
 }

@@ -1,7 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
-import { type Finding, errorFinding, findingsOf, formatFinding } from '../model/finding';
+import { CheckRefusal, type Finding, errorFinding, findingsOf, formatFinding } from '../model/finding';
 import { down, logs, scale, script, status, up } from './commands';
+import { check, doctor, report } from './doctor';
 import { exec } from './exec';
 import { clean, listLaunches } from './listings';
 import { dashboard, watch } from './live';
@@ -34,7 +35,17 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
 
   command('up <name>', 'launch a cluster and wait until every worker is usable', up)
     .option('--timeout <duration>', 'stop waiting after this long, such as 90s')
-    .option('--no-wait', 'return once the jobs are submitted');
+    .option('--no-wait', 'return once the jobs are submitted')
+    .option('--no-check', 'launch although the quick check would refuse');
+  command('check <name>', 'check a cluster without launching it', check)
+    .option('--on-node', 'also send one tiny job to a compute node')
+    .option('--pool <pool>', 'the pool that the job is like; by default the first with GPUs')
+    .option('--timeout <duration>', 'stop waiting for the job after this long')
+    .option('--python <program>', "your client's Python; by default the one on PATH");
+  command('doctor [name]', 'say what is wrong with a cluster, or in any log', doctor)
+    .option('--log <file>', 'a log to read, or - for standard input')
+    .option('--launch <id>', 'a past launch, from `muster launches`');
+  command('report <name>', 'print a support report, without secrets', report);
   command('status [name]', "show one cluster's jobs and workers, or list the clusters", status);
   command('logs <name>', 'print the merged logs', logs)
     .option('--worker <worker>', 'only this worker, or `scheduler`')
@@ -82,8 +93,20 @@ async function main(argv: string[]): Promise<number> {
     } else {
       findings = findingsOf(error);
       console.error(findings.map(formatFinding).join('\n'));
+      if (error instanceof CheckRefusal) console.error('Nothing was queued. `--no-check` launches it anyway.');
     }
-    if (muster.opts<Options>().json) console.log(JSON.stringify(errorReport(name, findings, isLaunch), null, 2));
+    if (muster.opts<Options>().json)
+      console.log(
+        JSON.stringify(
+          errorReport(
+            name,
+            findings,
+            isLaunch && (error instanceof CheckRefusal || findings[0].id.startsWith('submit-')),
+          ),
+          null,
+          2,
+        ),
+      );
     return USAGE_IDS.includes(findings[0].id) ? EXIT.usage : EXIT.failed;
   }
 }

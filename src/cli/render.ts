@@ -3,6 +3,7 @@ import {
   describeAbsence,
   describeActivity,
   describeGpu,
+  describeInterfaces,
   describeJob,
   describeRestarts,
   formatBytes,
@@ -27,7 +28,7 @@ export function table(rows: readonly (readonly string[])[]): string {
 }
 
 export function renderHeadline(snapshot: Snapshot): string {
-  return `${snapshot.name} on ${siteName(snapshot.host)}: ${snapshot.state}, ${workerRatio(snapshot)} workers`;
+  return `${snapshot.name} on ${siteName(snapshot.host)}: ${snapshot.state}, ${workerRatio(snapshot)} workers${describeInterfaces(snapshot)}`;
 }
 
 export function renderSnapshot(snapshot: Snapshot): string {
@@ -60,11 +61,11 @@ export function renderSnapshot(snapshot: Snapshot): string {
 export function errorReport(
   name: string | undefined,
   findings: readonly [Finding, ...Finding[]],
-  isLaunch = false,
+  isRefusedLaunch = false,
 ): object {
   return {
     name: name ?? null,
-    state: isLaunch && findings[0].id.startsWith('submit-') ? 'failed' : 'unknown',
+    state: isRefusedLaunch ? 'failed' : 'unknown',
     jobs: [],
     workers: [],
     findings,

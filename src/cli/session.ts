@@ -17,6 +17,11 @@ export interface Options {
   readonly follow?: boolean;
   readonly launch?: string;
   readonly browser?: boolean;
+  readonly check?: boolean;
+  readonly onNode?: boolean;
+  readonly pool?: string;
+  readonly python?: string;
+  readonly log?: string;
 }
 
 /** What every command needs: its options, the profiles, and the way to the clusters. */

@@ -1,13 +1,36 @@
 import { type Cluster, pause } from '../cluster/cluster';
-import { MusterError, errorFinding } from '../model/finding';
+import { MusterError, errorFinding, failure, formatFinding, messageOf } from '../model/finding';
 import { describeProgress } from '../model/format';
 import { type Snapshot, hasEnded } from '../model/snapshot';
-import type { Session } from './session';
+import { parseDuration } from '../profile/values';
+import { EXIT, type Session } from './session';
+
+/** Aborts, with the exit status as its reason, after `timeout` or at the first Ctrl-C. A second one is obeyed at once. */
+export function waitingLimit(timeout: string | undefined): AbortSignal {
+  const patience = new AbortController();
+  if (timeout !== undefined)
+    setTimeout(() => patience.abort(EXIT.timedOut), Math.min(timeoutSeconds(timeout) * 1000, 2 ** 31 - 1));
+  process.once('SIGINT', () => patience.abort(EXIT.interrupted));
+  return patience.signal;
+}
+
+function timeoutSeconds(text: string): number {
+  try {
+    return /^\d+$/.test(text) ? Number(text) : parseDuration(text);
+  } catch (error) {
+    throw failure('usage', `--timeout: ${messageOf(error).replace('\n', ' ')}`, 'Leave it out to wait without limit.');
+  }
+}
 
 /** Prints to stderr whenever there is something new to say. */
 export function progressPrinter(): (snapshot: Snapshot) => void {
   let last = '';
+  const told = new Set<string>();
   return (snapshot) => {
+    for (const finding of snapshot.state === 'starting' ? snapshot.findings : []) {
+      if (finding.severity === 'warning' && !told.has(finding.id)) console.error(formatFinding(finding));
+      told.add(finding.id);
+    }
     const line = `${snapshot.name}: ${describeProgress(snapshot)}`;
     if (line !== last && ['starting', 'unknown'].includes(snapshot.state)) console.error((last = line));
   };

@@ -1,9 +1,9 @@
 /** Joins a backend's observation and the doctor's findings into a Snapshot. Pure. */
-import { STALE_SECONDS } from '../doctor/diagnose';
 import { type Loss, quitOnPurpose } from '../doctor/losses';
 import { naturalOrder, sum } from '../model/collections';
 import type { Finding } from '../model/finding';
 import type { Ending, Observation, ObservedJob, PlannedWorker } from '../model/observation';
+import { isSchedulerSilent } from '../model/silence';
 import {
   type AbsentWorker,
   type ClusterState,
@@ -27,11 +27,13 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
   const lost = new Map(losses.map((loss) => [loss.name, loss]));
   const workers = connectedWorkers(observation, lost);
   const connected = new Set(workers.map((worker) => worker.name));
-  const absentWorkers = wanted.flatMap((job) =>
-    job.workers
-      .filter(({ name }) => !connected.has(name))
-      .map((worker) => absentWorker(worker, job, lost.get(worker.name), observation)),
-  );
+  const absentWorkers = wanted
+    .filter((job) => job.wasSubmitted)
+    .flatMap((job) =>
+      job.workers
+        .filter(({ name }) => !connected.has(name))
+        .map((worker) => absentWorker(worker, job, lost.get(worker.name), observation)),
+    );
   const expectedWorkers = sum(wanted.map((job) => job.workers.length));
   const usable = usableWorkers({ workers });
   const onTheirWay =
@@ -59,7 +61,7 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
   const state = (): ClusterState => {
     if (ending) return observation.jobs.some((job) => job.inQueue) ? 'stopping' : ending.state;
     if (telemetry === null) return losses.length > 0 && onTheirWay === 0 ? 'degraded' : 'starting';
-    if (telemetry.age > STALE_SECONDS) return 'unknown';
+    if (isSchedulerSilent(observation)) return 'unknown';
     if (losses.length > 0) return onTheirWay > 0 ? 'starting' : 'degraded';
     return usable >= expectedWorkers ? 'ready' : 'starting';
   };
@@ -72,13 +74,14 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
     state: state(),
     expectedWorkers,
     scheduler: observation.scheduler,
+    interfaces: [...new Set(workers.flatMap((worker) => worker.interface ?? []))],
     pools: spec.pools.map((pool) => ({
       name: pool.name,
       jobs: wanted.filter((job) => job.pool === pool.name).length,
       workersPerJob: workersPerJob(pool),
     })),
     jobs: observation.jobs
-      .filter((job) => job.wanted || isLive(job.state))
+      .filter((job) => job.wasSubmitted && (job.wanted || isLive(job.state)))
       .map(({ id, pool, state, reason, explanation, nodes, walltimeLeft }) => ({
         id,
         pool,
@@ -102,13 +105,14 @@ function connectedWorkers({ jobs, telemetry }: Observation, lost: ReadonlyMap<st
   const jobOf = new Map(jobs.flatMap((job) => job.workers.map(({ name }) => [name, job] as const)));
   return (telemetry?.workers ?? [])
     .filter(({ name }) => jobOf.get(name)?.wanted !== false && lost.get(name)?.unreachableAt !== null)
-    .map(({ name, gpus, gpuReadings, ...report }) => ({
+    .map(({ name, host, pid, address, reachable, threads, executing, assigned, completed, ...report }) => ({
       name,
       job: jobOf.get(name)?.id ?? null,
       pool: jobOf.get(name)?.pool ?? null,
-      ...report,
-      restarts: (telemetry?.joins[name] ?? 1) - 1,
-      gpus: gpus.map((device, at) => gpuReadings[at] ?? unreadGpu(device)),
+      ...{ host, pid, address, interface: report.interface ?? null, reachable },
+      ...{ threads, executing, assigned, completed, restarts: (telemetry?.joins[name] ?? 1) - 1 },
+      ...{ cpu: report.cpu, memory: report.memory, memoryLimit: report.memoryLimit, age: report.age },
+      gpus: report.gpus.map((device, at) => report.gpuReadings[at] ?? unreadGpu(device)),
       events: telemetry?.events[name] ?? [],
     }))
     .sort((a, b) => naturalOrder(a.name, b.name));

@@ -1,27 +1,39 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Launch } from '../backends/backend';
-import { explainLosses, foldLosses, remarks } from '../doctor/diagnose';
-import { type Loss, findLosses } from '../doctor/losses';
-import { type Finding, MusterError, failure } from '../model/finding';
+import { complaints, diagnose } from '../doctor/diagnose';
+import { findLosses } from '../doctor/losses';
+import { type Finding, MusterError, failure, gravestFirst } from '../model/finding';
 import type { LogLine, LogSelection } from '../model/logs';
-import type { Ending } from '../model/observation';
+import type { Ending, Observation } from '../model/observation';
 import { type Snapshot, hasEnded } from '../model/snapshot';
-import { MAX_JOBS_PER_POOL } from '../model/spec';
+import { type ClusterSpec, MAX_JOBS_PER_POOL } from '../model/spec';
 import { type Assessment, assemble } from './assemble';
+import { LogEvidence } from './logEvidence';
 
-const EVIDENCE_BYTES = 32 * 1024;
 const RECANCEL_MS = 15_000;
 const STOP_PATIENCE_MS = 120_000;
 const LOG_POLL_MS = 300;
 
 /** One launch of a cluster, as the front ends see it. */
 export class Cluster {
-  private readonly evidence = new Map<string, readonly LogLine[]>();
+  private readonly evidence: LogEvidence;
+  private observation: Observation | undefined;
   private cancelledAt = 0;
   private last: Snapshot | undefined;
   private lastAt = 0;
 
-  constructor(readonly launch: Launch) {}
+  constructor(readonly launch: Launch) {
+    this.evidence = new LogEvidence(launch);
+  }
+
+  /** What was launched, once it has been looked at. */
+  get spec(): ClusterSpec | undefined {
+    return this.observation?.spec;
+  }
+
+  get directory(): string | undefined {
+    return this.observation?.directory ?? undefined;
+  }
 
   /** Looks at the launch, and cancels its jobs if it can no longer be of use. */
   async refresh(): Promise<Snapshot> {
@@ -61,6 +73,13 @@ export class Cluster {
         snapshot.state === 'stopping' || snapshot.jobs.some((job) => job.state === 'running' && job.pool !== null);
       if (!(await pause(isMoving ? 200 : 700, signal))) return snapshot;
     }
+  }
+
+  /** The snapshot's findings, and whatever else the logs show when read from their beginnings. */
+  async examine(): Promise<Finding[]> {
+    const { findings } = await this.refresh();
+    const logged = this.observation ? complaints(this.observation, await this.evidence.ofEverything()) : [];
+    return gravestFirst([...findings, ...logged.filter(({ id }) => !findings.some((known) => known.id === id))]);
   }
 
   async scale(sizes: ReadonlyMap<string, number>): Promise<Snapshot> {
@@ -110,7 +129,7 @@ export class Cluster {
     selection: LogSelection,
     options: { follow?: boolean; tailBytes?: number; signal?: AbortSignal } = {},
   ): AsyncGenerator<readonly LogLine[]> {
-    const reader = this.launch.logs(selection, options.tailBytes);
+    const reader = this.launch.logs(selection, { tailBytes: options.tailBytes });
     for (let round = 0; !options.signal?.aborted; round += 1) {
       try {
         if (options.follow && round % 10 === 0) await this.poll();
@@ -134,20 +153,14 @@ export class Cluster {
   }
 
   private async assess(fresh: boolean): Promise<Assessment & { isRecorded: boolean }> {
-    const observation = await this.launch.observe(fresh);
-    const losses = observation.ending ? [] : findLosses(observation);
-    const explained = await Promise.all(foldLosses(losses).map((group) => this.explain(group)));
-    return {
-      ...assemble(observation, losses, [...explained, ...remarks(observation)]),
-      isRecorded: observation.ending !== null,
-    };
-  }
-
-  private async explain(group: readonly [Loss, ...Loss[]]): Promise<Finding> {
-    const [{ name, job }] = group;
-    const log = this.evidence.get(name) ?? (await this.launch.logs({ worker: name }, EVIDENCE_BYTES).read(true)).lines;
-    if (!job.inQueue) this.evidence.set(name, log);
-    return explainLosses(group, log);
+    const observation = (this.observation = await this.launch.observe(fresh));
+    const isRecorded = observation.ending !== null;
+    const losses = isRecorded ? [] : findLosses(observation);
+    const [ofLosses, recent] = await Promise.all([
+      this.evidence.ofLosses(losses),
+      observation.telemetry ? this.evidence.ofLately() : new Map(),
+    ]);
+    return { ...assemble(observation, losses, diagnose(observation, losses, { ofLosses, recent })), isRecorded };
   }
 }
 

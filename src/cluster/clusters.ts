@@ -7,15 +7,24 @@ import { Site } from '../connection/site';
 import type { LoginOptions } from '../connection/transport';
 import { type Finding, failure, findingsOf } from '../model/finding';
 import { siteName } from '../model/format';
+import type { CheckReport, Preflight } from '../model/inspection';
 import type { SiteOffer } from '../model/site';
 import { type ClusterState, type Snapshot, hasEnded } from '../model/snapshot';
 import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
+import { type CheckOptions, UNCHECKED, checkFully, checkQuickly } from './check';
 import { Cluster } from './cluster';
+import { type ReportRequest, writeSupportReport } from './supportReport';
 
 /** A cluster's spec and the profile that it came from. */
 export interface Definition {
   readonly spec: ClusterSpec;
   readonly file: string;
+}
+
+export interface LaunchOptions {
+  /** False leaves out the quick check. */
+  readonly check?: boolean | undefined;
+  readonly onSubmitting?: () => void;
 }
 
 export interface PastLaunch {
@@ -43,7 +52,10 @@ export class Clusters {
   constructor(private readonly loginOptions: () => LoginOptions) {}
 
   /** Launches the cluster, or attaches to it if the same profile is already live. */
-  async up({ spec, file }: Definition, onSubmitting?: () => void): Promise<{ cluster: Cluster; attached: boolean }> {
+  async up(
+    { spec, file }: Definition,
+    { check = true, onSubmitting }: LaunchOptions = {},
+  ): Promise<{ cluster: Cluster; attached: boolean }> {
     const backend = this.backend(spec.host);
     const folder = dirname(resolve(file));
     for (;;) {
@@ -53,7 +65,9 @@ export class Clusters {
       else if (previous && state && !hasEnded(state))
         return { cluster: await sameAs(spec, folder, previous), attached: true };
       onSubmitting?.();
-      const launch = await backend.start(spec, previous?.launch, folder);
+      const checking = (): Promise<Preflight> =>
+        check ? checkQuickly(backend, spec, folder) : Promise.resolve(UNCHECKED);
+      const launch = await backend.start(spec, previous?.launch, folder, checking);
       if (launch) return { cluster: new Cluster(launch), attached: false };
     }
   }
@@ -94,6 +108,14 @@ export class Clusters {
       );
     }
     return launches.sort((a, b) => b.launchId.localeCompare(a.launchId));
+  }
+
+  check({ spec, file }: Definition, options: CheckOptions): Promise<CheckReport> {
+    return checkFully(this.backend(spec.host), spec, dirname(resolve(file)), options);
+  }
+
+  supportReport(host: string | null, request: ReportRequest): Promise<string> {
+    return writeSupportReport(this.backend(host), request);
   }
 
   survey(host: string | null): Promise<SiteOffer> {

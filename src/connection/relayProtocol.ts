@@ -13,12 +13,14 @@ export interface Operations {
     names: readonly string[] | null;
     tail: number | null;
     limit: number;
+    max_age: number | null;
   }): { chunks: { name: string; start: number; data: string }[]; more: boolean };
-  run(args: Command & { cwd?: string }): Outcome;
+  run(args: Command & { cwd?: string; timeout?: number }): Outcome;
   run_shared(args: Command & { cache: string; since: number }): Outcome;
   spawn(args: { argv: readonly string[]; cwd: string; log: string }): null;
   signal_groups(args: { pids: readonly number[]; marker: string; name: 'SIGTERM' | 'SIGKILL' | null }): number[];
   locate(args: { hosts: readonly string[]; port: number; token: string }): string | null;
+  answer_hellos(args: { token: string; seconds: number }): { hosts: string[]; port: number };
   fetch(args: {
     host: string;
     port: number;

@@ -1,137 +1,97 @@
-/** Pure rules: an observation and the logs of what died go in, findings come out. */
+/** Everything that there is to say of a launch, the root cause first. */
 import { groupBy } from '../model/collections';
-import { type Finding, errorFinding, linesOf } from '../model/finding';
-import { abridge, count, formatDuration } from '../model/format';
-import { type LogLine, SCHEDULER_SOURCE } from '../model/logs';
-import type { JobFault, Observation } from '../model/observation';
-import { headline, lastWords } from './evidence';
+import { type Finding, gravestFirst, infoFinding, linesOf, warningFinding } from '../model/finding';
+import { formatDuration } from '../model/format';
+import { SCHEDULER_SOURCE } from '../model/logs';
+import type { Observation } from '../model/observation';
+import { isSchedulerSilent } from '../model/silence';
+import { withAdvice } from './advice';
+import { judgeAllocation } from './allocation';
+import { type Scans, explainLosses, nameWorkers } from './explainLosses';
+import { findingOf, rootCauses } from './logFindings';
 import type { Loss } from './losses';
+import { judgeWork } from './work';
 
-/** A scheduler that has been silent for longer is not known to be alive. */
-export const STALE_SECONDS = 90;
-
-const FIXES: Readonly<Record<JobFault, string>> = {
-  'request-unsatisfiable':
-    "Compare the walltime, nodes, cores and memory with the queue's limits, or choose another queue.",
-  'walltime-exceeded': 'Ask for a longer `walltime`.',
-  'out-of-memory': 'Ask for more `memory`, or run fewer threads.',
-  preempted: 'Scale the pool to replace the job, or use a queue without preemption.',
-  'node-failure': 'Scale the pool to replace the job, and tell the site about the node.',
-};
-
-/** What the node launcher says when it cannot start Dask. */
-const LAUNCHER_FAULTS: readonly (readonly [RegExp, id: string, fix: string])[] = [
-  [/^muster: setup failed/, 'python-env-broken', 'Correct that line of `setup`.'],
-  [
-    /^muster: (there is no Python|this Python has no Dask)/,
-    'python-env-broken',
-    'Activate an environment with Dask in `setup`, or name its interpreter in `python`.',
-  ],
-  [/^muster: cannot run /, 'worker-command-missing', 'Correct `command`, or activate its environment in `setup`.'],
-  [
-    /^muster: .* cannot reach the scheduler/,
-    'scheduler-unreachable',
-    'Run the scheduler where the compute nodes reach it: `scheduler.placement: job`.',
-  ],
-];
-
-/** Losses that look alike, so that 500 workers with one fault make one finding and one log is read. */
-export function foldLosses(losses: readonly Loss[]): [Loss, ...Loss[]][] {
-  const likeness = ({ job, exitStatus, unreachableAt }: Loss): string =>
-    JSON.stringify([job.pool, job.fault ?? (unreachableAt ? 'unreachable' : exitStatus)]);
-  return [...groupBy(losses, likeness).values()];
+export interface Logs {
+  /** The ends of the lost processes' logs, and of their jobs'. */
+  readonly ofLosses: Scans;
+  /** What any log has said lately. */
+  readonly recent: Scans;
 }
 
-/** `log` is that of the group's first member. */
-export function explainLosses(group: readonly [Loss, ...Loss[]], log: readonly LogLine[]): Finding {
-  const [{ name, job, exitStatus, unreachableAt }] = group;
-  const isScheduler = name === SCHEDULER_SOURCE;
-  const hosts = [...new Set(group.flatMap((loss) => loss.host ?? []))];
-  const who = isScheduler
-    ? 'The scheduler'
-    : group.length === 1
-      ? `Worker ${name}`
-      : `${count(group.length, 'worker')} of pool ${job.pool}`;
-  const subject = hosts.length > 0 ? `${who} on ${abridge(hosts)}` : who;
+export function diagnose(observation: Observation, losses: readonly Loss[], logs: Logs): Finding[] {
+  const { telemetry } = observation;
+  const lost = new Set(losses.map(({ name }) => name));
+  const isReporting = telemetry !== null && !isSchedulerSilent(observation);
+  const findings = [
+    ...explainLosses(observation, losses, logs.ofLosses),
+    ...(isReporting ? judgeWork(observation, telemetry) : []),
+    ...complaints(observation, new Map([...logs.recent].filter(([source]) => !lost.has(source)))),
+    ...(isReporting ? judgeAllocation(observation, telemetry) : []),
+    ...remarks(observation),
+  ];
+  const ids = new Set(findings.map(({ id }) => id));
+  return gravestFirst([...findings, ...openWarnings(observation, losses).filter(({ id }) => !ids.has(id))]);
+}
 
-  if (unreachableAt !== null) {
-    const fix = 'Set `network.interface` to one that the scheduler shares, or run the scheduler on a compute node.';
-    return errorFinding('worker-unreachable', `${subject} joined, but the scheduler cannot connect back.`, fix, [
-      `${name} listens at ${unreachableAt}`,
-    ]);
-  }
-  const evidence = lastWords(log);
-  const fault = job.fault ?? (evidence.some((line) => line.includes('DUE TO TIME LIMIT')) ? 'walltime-exceeded' : null);
-  if (fault !== null) {
-    const why = job.fault === null ? 'it reached its walltime' : `${job.explanation} (${job.reason})`;
-    const message =
-      fault === 'request-unsatisfiable'
-        ? `${subject} can never start. Job ${job.id}: ${why}.`
-        : `${subject} ended with job ${job.id}: ${why}.`;
-    return errorFinding(
-      fault,
-      message,
-      `${FIXES[fault]}${isScheduler ? ' The scheduler takes its own values under `scheduler`.' : ''}`,
-      evidence,
-    );
-  }
-
-  const cause = headline(evidence);
-  const how =
-    job.state === 'cancelled' || exitStatus === null
-      ? `ended with job ${job.id} (${job.explanation ?? job.state})`
-      : `exited with status ${exitStatus}`;
-  const [, id = isScheduler ? 'scheduler-failed' : 'worker-failed', fix = `The log of ${name} has the details.`] =
-    LAUNCHER_FAULTS.find(([pattern]) => pattern.test(cause ?? '')) ?? [];
-  return errorFinding(
-    id,
-    `${subject} ${how}${cause === undefined ? '.' : `: ${cause.replace(/^muster: /, '')}`}`,
-    fix,
-    evidence,
+/** Errors in the logs of processes that lived on, folded by cause. */
+export function complaints({ spec, jobs }: Observation, scans: Scans): Finding[] {
+  const processes = jobs.flatMap((job) =>
+    job.pool === null
+      ? [{ name: SCHEDULER_SOURCE, host: job.nodes[0] ?? null, pool: null }]
+      : job.workers.map(({ name, host }) => ({ name, host, pool: job.pool })),
   );
+  const seen = processes.flatMap((process) => {
+    const scan = scans.get(process.name);
+    // A time-out in a process that has started is about a peer, and the tasks' own state tells of pins.
+    const telling =
+      scan?.sightings.filter(({ cause, weight }) => weight === 'proof' && cause.nature !== 'symptom') ?? [];
+    return rootCauses(telling).map((sighting) => ({ ...process, sighting }));
+  });
+  return [...groupBy(seen, ({ sighting }) => sighting.cause).values()].map((group) => {
+    const [{ sighting, pool }] = group;
+    const who = group.length > 1 ? group.filter(({ name }) => name !== SCHEDULER_SOURCE) : group;
+    return {
+      ...withAdvice(findingOf(sighting, `${nameWorkers(who)} logged an error`), spec, pool),
+      severity: 'warning',
+    };
+  });
 }
 
-/** What is worth saying although nothing was lost. */
-export function remarks({ spec, schedulerQuit, queueError, telemetry }: Observation): Finding[] {
-  const findings: Finding[] = [];
-  if (telemetry && telemetry.age > STALE_SECONDS) {
-    const message = 'The scheduler has stopped reporting.';
-    findings.push({
-      id: 'scheduler-silent',
-      severity: 'warning',
-      message,
-      fix: 'It may be overloaded, or its node down. Its log may tell.',
-      evidence: [],
-    });
-  }
-  if (queueError !== null) {
-    const message = 'The batch system does not answer, so job states may be out of date.';
-    findings.push({
-      id: 'queue-unavailable',
-      severity: 'warning',
-      message,
-      fix: 'Muster keeps asking.',
-      evidence: linesOf(queueError),
-    });
-  }
-  if (schedulerQuit === 'shutdown') {
-    findings.push({
-      id: 'client-shutdown',
-      severity: 'info',
-      message: 'A client shut the cluster down.',
-      fix: 'Use client.close() to leave it running.',
-      evidence: [],
-    });
-  }
-  if (schedulerQuit === 'idle') {
-    const message = `The cluster ended itself after ${formatDuration(spec.idleTimeout)} without work.`;
-    findings.push({
-      id: 'idle-timeout',
-      severity: 'info',
-      message,
-      fix: 'Launch it again, or raise `idle-timeout`.',
-      evidence: [],
-    });
-  }
-  return findings;
+/** The quick check could only suspect. Its warnings stand until every pool has had its own say. */
+function openWarnings({ warnings, jobs, telemetry }: Observation, losses: readonly Loss[]): Finding[] {
+  const pools = groupBy(
+    jobs.filter(({ pool, wanted }) => pool !== null && wanted),
+    ({ pool }) => pool,
+  );
+  const isUndecided = [...pools.values()].some(
+    (own) => !own.some((job) => job.workers.some(({ name }) => telemetry?.joins[name])),
+  );
+  // Workers join on shared scratch space too. It hurts them later.
+  return warnings.filter(({ id }) => (isUndecided && losses.length === 0) || LASTING_WARNINGS.includes(id));
+}
+
+const LASTING_WARNINGS = ['local-directory-shared', 'dask-unsupported'];
+
+function remarks(observation: Observation): Finding[] {
+  const { spec, schedulerQuit, queueError } = observation;
+  const idle = `The cluster ended itself after ${formatDuration(spec.idleTimeout)} without work.`;
+  return [
+    isSchedulerSilent(observation) &&
+      warningFinding(
+        'scheduler-silent',
+        'The scheduler has stopped reporting.',
+        'It may be overloaded, or its node down. Its log may tell.',
+      ),
+    queueError !== null &&
+      warningFinding(
+        'queue-unavailable',
+        'The batch system does not answer, so job states may be out of date.',
+        'Muster keeps asking.',
+        linesOf(queueError),
+      ),
+    schedulerQuit === 'shutdown' &&
+      infoFinding('client-shutdown', 'A client shut the cluster down.', 'Use client.close() to leave it running.'),
+    schedulerQuit === 'idle' && infoFinding('idle-timeout', idle, 'Launch it again, or raise `idle-timeout`.'),
+  ].filter((finding) => finding !== false);
 }

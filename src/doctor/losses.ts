@@ -1,5 +1,6 @@
 import type { Observation, ObservedJob } from '../model/observation';
 import { SCHEDULER_SOURCE } from '../model/logs';
+import { desertedWorkers } from '../model/silence';
 import { isLive } from '../model/snapshot';
 
 /** A process that the launch wants and will not get. */
@@ -36,10 +37,12 @@ export function findLosses(observation: Observation): Loss[] {
   const unreachable = new Map(
     telemetry?.workers.filter((worker) => worker.reachable === false).map((worker) => [worker.name, worker.address]),
   );
+  const deserted = new Set(desertedWorkers(observation));
   return jobs
     .filter((job) => job.wanted)
     .flatMap((job) =>
       job.workers.flatMap(({ name, host, exitStatus }): Loss[] => {
+        if (deserted.has(name)) return [];
         if (exitStatus !== null || isDone(job))
           return [{ name, job, host, exitStatus: exitStatus ?? job.exitStatus, unreachableAt: null }];
         const address = unreachable.get(name);

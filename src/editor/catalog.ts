@@ -128,11 +128,11 @@ export class Catalog implements vscode.Disposable {
     for (const { file, clusters } of this.profiles) {
       for (const { name, spec, host, problems } of clusters.filter((cluster) => !defined.has(cluster.name))) {
         const profileFindings = problems.map((problem) => problemFinding(file, problem));
-        defined.set(name, Object.assign(this.entry(name, host), { file, backend: spec?.backend, profileFindings }));
+        defined.set(name, Object.assign(this.entry(name, host), { file, spec: spec ?? undefined, profileFindings }));
       }
     }
     for (const entry of this.entries.filter((candidate) => defined.get(candidate.name) !== candidate)) {
-      entry.file = undefined;
+      entry.file = entry.spec = undefined;
       entry.profileFindings = [];
       if (entry.isLive || this.isRemembered(entry)) continue;
       entry.dispose();

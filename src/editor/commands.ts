@@ -2,6 +2,7 @@ import * as vscode from 'vscode';
 import { failure, findingsOf } from '../model/finding';
 import type { Catalog } from './catalog';
 import { insertClientCode, openDashboard, openTerminal } from './connectCommands';
+import { check, checkOnNode, copySupportReport, diagnose, diagnoseLog, showFinding } from './doctorCommands';
 import { Entry } from './entry';
 import { type LaunchRow, cleanUp } from './launchesTree';
 import { attach, launch, refresh, scale, stop } from './lifeCommands';
@@ -14,6 +15,12 @@ import { openWalkthrough, previewScripts, showLogs, showOneLog, showPlacement } 
 const COMMANDS: Readonly<Record<string, (request: Request) => Promise<void>>> = {
   'muster.launch': launch,
   'muster.stop': stop,
+  'muster.check': check,
+  'muster.checkOnNode': checkOnNode,
+  'muster.diagnose': diagnose,
+  'muster.diagnoseLog': diagnoseLog,
+  'muster.copySupportReport': copySupportReport,
+  'muster.showFinding': showFinding,
   'muster.scale': scale,
   'muster.attach': attach,
   'muster.refresh': refresh,
@@ -31,15 +38,18 @@ const COMMANDS: Readonly<Record<string, (request: Request) => Promise<void>>> = 
 };
 
 /** What these act on must be what the user sees, so they save it first. */
-const READS_THE_PROFILE = [launch, previewScripts];
+const READS_THE_PROFILE = [launch, check, checkOnNode, previewScripts];
 
-/** A command's argument: a cluster's name in a keybinding, a tree row, or an entry. From the palette there is none. */
-type Target = string | Entry | (Pick<Row, 'entryKey' | 'selection'> & Partial<LaunchRow>) | undefined;
+/** A command's argument: a cluster's name in a keybinding, a tree row, an entry or a file. From the palette there is none. */
+type Target =
+  string | Entry | vscode.Uri | (Pick<Row, 'entryKey' | 'selection' | 'finding'> & Partial<LaunchRow>) | undefined;
 
 export function registerCommands(catalog: Catalog, views: Views): vscode.Disposable[] {
   return Object.entries(COMMANDS).map(([id, handler]) =>
     vscode.commands.registerCommand(id, async (target: Target) => {
-      const row = typeof target === 'object' && !(target instanceof Entry) ? target : undefined;
+      const file = target instanceof vscode.Uri ? target : undefined;
+      const row =
+        typeof target !== 'object' || target instanceof Entry || target instanceof vscode.Uri ? undefined : target;
       try {
         // Checked here, since a command that is hidden can still be called.
         if (!vscode.workspace.isTrusted) {
@@ -55,7 +65,15 @@ export function registerCommands(catalog: Catalog, views: Views): vscode.Disposa
           (candidate) => candidate === target || candidate.name === target || candidate.key === row?.entryKey,
         );
         const launchRow = row?.host === undefined ? undefined : { ...row, host: row.host };
-        await handler({ catalog, views, entry, selection: row?.selection ?? {}, launchRow });
+        await handler({
+          catalog,
+          views,
+          entry,
+          selection: row?.selection ?? {},
+          launchRow,
+          finding: row?.finding,
+          file,
+        });
       } catch (error) {
         void views.notifier.report(findingsOf(error));
       }

@@ -1,8 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Cluster, pause } from '../cluster/cluster';
 import type { Clusters } from '../cluster/clusters';
-import { type Finding, findingsOf } from '../model/finding';
+import { type Finding, findingsOf, gravestFirst } from '../model/finding';
 import { GpuHistory } from '../model/gpuHistory';
+import { type Remedy, settingOf } from '../model/remedy';
 import { type Snapshot, hasEnded } from '../model/snapshot';
+import type { ClusterSpec } from '../model/spec';
 import { Tunnels } from './tunnels';
 
 const LIVE_POLL_MS = 1000;
@@ -12,7 +15,8 @@ const IDLE_POLL_MS = 5000;
 export class Entry {
   /** The profile that defines it, or undefined for a cluster that was attached by host. */
   file: string | undefined;
-  backend: string | undefined;
+  /** As the profile has it now, which may not be what was launched. */
+  spec: ClusterSpec | undefined;
   profileFindings: readonly Finding[] = [];
   cluster: Cluster | undefined;
   snapshot: Snapshot | undefined;
@@ -23,6 +27,8 @@ export class Entry {
   history = new GpuHistory();
   readonly tunnels: Tunnels;
 
+  /** What the last check or diagnosis found. It stands until the next launch. */
+  private review: { spec: ClusterSpec | undefined; findings: readonly Finding[] } | undefined;
   private turn: Promise<unknown> = Promise.resolve();
   private readonly lifetime = new AbortController();
   private isWatching = false;
@@ -42,6 +48,39 @@ export class Entry {
 
   get isLive(): boolean {
     return this.snapshot !== undefined && !hasEnded(this.snapshot.state);
+  }
+
+  /** Its launch's first, then those of a check whose keys have not been changed since. */
+  get findings(): Finding[] {
+    const { review, spec, snapshot } = this;
+    const ofLaunch = snapshot?.findings ?? [];
+    const stands = ({ id, profile }: Finding): boolean =>
+      !ofLaunch.some((known) => known.id === id) && (!profile || !spec || stillApplies(profile, review?.spec, spec));
+    return [...ofLaunch, ...gravestFirst(review?.findings.filter(stands) ?? [])];
+  }
+
+  /** The remedies whose keys still have, in `spec`, the values that were found at fault. */
+  remediesFor(spec: ClusterSpec): { finding: Finding; remedy: Remedy }[] {
+    const sources = [this.review, { spec: this.cluster?.spec, findings: this.snapshot?.findings ?? [] }];
+    return sources
+      .flatMap((source) =>
+        (source?.findings ?? []).flatMap((finding) =>
+          finding.profile && stillApplies(finding.profile, source?.spec, spec)
+            ? [{ finding, remedy: finding.profile }]
+            : [],
+        ),
+      )
+      .filter(
+        ({ finding, remedy }, at, all) =>
+          all.findIndex(
+            (other) => other.finding.id === finding.id && isDeepStrictEqual(other.remedy.key, remedy.key),
+          ) === at,
+      );
+  }
+
+  noteReview(spec: ClusterSpec | undefined, findings: readonly Finding[]): void {
+    this.review = { spec, findings };
+    this.onChange(this);
   }
 
   /** Keeps looking from now on, also for launches made elsewhere. */
@@ -101,6 +140,7 @@ export class Entry {
 
   private adopt(cluster: Cluster | undefined): void {
     if (cluster?.launch.id === this.cluster?.launch.id) return;
+    if (this.cluster || this.activity) this.review = undefined;
     this.cluster = cluster;
     this.history = new GpuHistory();
   }
@@ -118,6 +158,10 @@ export class Entry {
     this.turn = result.catch(() => undefined);
     return result;
   }
+}
+
+function stillApplies({ key }: Remedy, then: ClusterSpec | undefined, now: ClusterSpec): boolean {
+  return then !== undefined && isDeepStrictEqual(settingOf(then, key), settingOf(now, key));
 }
 
 export function entryKey(name: string, host: string | null): string {

@@ -1,5 +1,5 @@
 import type { Severity } from '../model/finding';
-import type { AbsentWorker, ClusterState, JobState } from '../model/snapshot';
+import type { AbsentWorker, ClusterState, JobState, Snapshot } from '../model/snapshot';
 
 /** A codicon and a theme colour. Each state has its own shape, so colour is never the only sign. */
 export interface Icon {
@@ -27,6 +27,13 @@ export const STATE_ICONS: Readonly<Record<ClusterState, Icon>> = {
   failed: SEVERITY_ICONS.error,
   unknown: { id: 'debug-disconnect' },
 };
+
+/** A cluster can have all of its workers and still be in trouble. */
+export function clusterIcon({ state, findings: [gravest] }: Snapshot): Icon {
+  return state === 'ready' && gravest && gravest.severity !== 'info'
+    ? SEVERITY_ICONS[gravest.severity]
+    : STATE_ICONS[state];
+}
 
 export const JOB_ICONS: Readonly<Record<JobState, Icon>> = {
   pending: QUEUED,

@@ -1,6 +1,8 @@
 /** Commands that change what runs, or what this window is attached to. */
 import * as vscode from 'vscode';
-import { failure } from '../model/finding';
+import type { Cluster } from '../cluster/cluster';
+import type { Definition } from '../cluster/clusters';
+import { CheckRefusal, failure, findingsOf } from '../model/finding';
 import { count, describeLaunch, siteName, workerRatio } from '../model/format';
 import { isLive } from '../model/snapshot';
 import { MAX_JOBS_PER_POOL } from '../model/spec';
@@ -8,7 +10,7 @@ import { choose, confirm } from './prompts';
 import { type Request, definedEntry, launchedEntry, lookFor } from './request';
 
 export async function launch(request: Request): Promise<void> {
-  const { catalog, views } = request;
+  const { catalog } = request;
   const chosen = await definedEntry(request, 'Launch which cluster?');
   if (!chosen) return;
   const definition = catalog.define(chosen);
@@ -19,17 +21,33 @@ export async function launch(request: Request): Promise<void> {
     !(await confirm(`Launch ${name} on ${siteName(host)}?`, describeLaunch(definition.spec).join('\n'), 'Launch'))
   )
     return;
+  await submit(request, definition, true);
+}
 
-  await vscode.window.withProgress({ location: vscode.ProgressLocation.Window, title: `Launching ${name}` }, () =>
-    catalog.forUser(host, () =>
-      entry.change('launching', async () => {
-        const { cluster } = await catalog.clusters.up(definition);
-        views.notifier.expectHealthy(cluster.launch.id);
-        return cluster;
-      }),
-    ),
-  );
-  views.panels.show(entry);
+async function submit(request: Request, definition: Definition, check: boolean): Promise<void> {
+  const { catalog, views } = request;
+  const { name, host } = definition.spec;
+  const entry = catalog.entry(name, host);
+  const up = async (): Promise<Cluster> => {
+    const { cluster } = await catalog.clusters.up(definition, { check });
+    views.notifier.expectHealthy(cluster.launch.id);
+    return cluster;
+  };
+  try {
+    await vscode.window.withProgress({ location: vscode.ProgressLocation.Window, title: `Launching ${name}` }, () =>
+      catalog.forUser(host, () => entry.change('launching', up)),
+    );
+    views.panels.show(entry);
+  } catch (error) {
+    // A refused launch is on record, with its findings.
+    await entry.look().catch(() => undefined);
+    const anyway = (): Promise<void> => submit(request, definition, false);
+    void views.notifier.report(
+      findingsOf(error),
+      entry,
+      error instanceof CheckRefusal ? { 'Launch Anyway': anyway } : {},
+    );
+  }
 }
 
 export async function stop(request: Request): Promise<void> {

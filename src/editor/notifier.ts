@@ -6,6 +6,8 @@ import type { Catalog } from './catalog';
 import type { Entry } from './entry';
 import { withoutLinks } from './text';
 
+type Actions = Readonly<Record<string, () => unknown>>;
+
 /** Tells the user, once each, that a queued cluster is ready or that something failed. The evidence goes to the Muster output channel. */
 export class Notifier implements vscode.Disposable {
   private readonly channel = vscode.window.createOutputChannel('Muster');
@@ -25,31 +27,65 @@ export class Notifier implements vscode.Disposable {
     this.healthy.add(launchId);
   }
 
-  async report(findings: readonly [Finding, ...Finding[]], entry?: Entry): Promise<void> {
-    const [{ id, message, fix }] = findings;
-    for (const finding of findings) this.channel.appendLine(`${formatFinding(finding)}\n`);
-    const actions: Record<string, () => unknown> = {
-      ...(id === 'profile-invalid' && {
-        'Open Profile': () => vscode.commands.executeCommand('muster.openProfile', entry),
-      }),
-      ...(id === 'workspace-untrusted' && {
-        'Manage Trust': () => vscode.commands.executeCommand('workbench.trust.manage'),
-      }),
-      ...(entry?.cluster && { 'Show Logs': () => vscode.commands.executeCommand('muster.showLogs', entry) }),
-      ...(findings.some(({ evidence }, at) => at > 0 || evidence.length > 0) && {
-        Details: () => this.channel.show(true),
-      }),
-    };
-    const chosen = await vscode.window.showErrorMessage(
-      withoutLinks(`${message.replace(/\.?$/, '.')} ${fix}`),
-      ...Object.keys(actions),
-    );
-    await actions[chosen ?? '']?.();
+  /** `firstActions` go before those that the findings themselves suggest. */
+  async report(findings: readonly [Finding, ...Finding[]], entry?: Entry, firstActions: Actions = {}): Promise<void> {
+    this.log(findings);
+    await this.tell(findings, entry, firstActions);
+  }
+
+  /** The outcome of a check or a diagnosis that the user asked for. */
+  conclude(subject: string, findings: readonly Finding[], summary: readonly string[], entry?: Entry): void {
+    this.channel.appendLine([`${subject}, ${new Date().toLocaleTimeString()}`, ...summary, ''].join('\n'));
+    this.log(findings);
+    if (summary.length + findings.length > 0) this.channel.show(true);
+    const [first, ...rest] = findings;
+    if (first) void this.tell([{ ...first, message: `${subject}: ${first.message}` }, ...rest], entry, {});
+    else void vscode.window.showInformationMessage(withoutLinks(`${subject}: nothing is wrong that Muster can see.`));
+  }
+
+  showDetails(findings: readonly Finding[]): void {
+    this.log(findings);
+    this.channel.show(true);
   }
 
   dispose(): void {
     this.subscription.dispose();
     this.channel.dispose();
+  }
+
+  private log(findings: readonly Finding[]): void {
+    for (const finding of findings) this.channel.appendLine(`${formatFinding(finding)}\n`);
+  }
+
+  private async tell(
+    findings: readonly [Finding, ...Finding[]],
+    entry: Entry | undefined,
+    firstActions: Actions,
+  ): Promise<void> {
+    const [finding] = findings;
+    const { id, severity, message, fix, log, profile } = finding;
+    const run = (command: string) => (): unknown =>
+      vscode.commands.executeCommand(command, entry && { entryKey: entry.key, finding });
+    const actions: Actions = {
+      ...firstActions,
+      ...((id === 'profile-invalid' || (profile && entry?.file !== undefined)) && {
+        'Open Profile': run('muster.openProfile'),
+      }),
+      ...(id === 'workspace-untrusted' && {
+        'Manage Trust': () => vscode.commands.executeCommand('workbench.trust.manage'),
+      }),
+      ...(entry?.cluster && { 'Show Logs': run(log ? 'muster.showFinding' : 'muster.showLogs') }),
+      ...(findings.some(({ evidence }, at) => at > 0 || evidence.length > 0) && {
+        Details: () => this.channel.show(true),
+      }),
+    };
+    const { showErrorMessage, showWarningMessage, showInformationMessage } = vscode.window;
+    const show = { error: showErrorMessage, warning: showWarningMessage, info: showInformationMessage }[severity];
+    const chosen = await show(
+      withoutLinks(`${message.replace(/\.?$/, '.')} ${fix}`),
+      ...Object.keys(actions).slice(0, 3),
+    );
+    await actions[chosen ?? '']?.();
   }
 
   private noticeReady(entry: Entry, { name, launchId, state, backend, expectedWorkers }: Snapshot): void {

@@ -15,6 +15,8 @@ const COMMANDS = {
   dashboard: 'muster.openDashboard',
   logs: 'muster.showLogs',
   workerLog: 'muster.showLogs',
+  findingLog: 'muster.showFinding',
+  findingKey: 'muster.openProfile',
 };
 
 /** One placement view for each cluster. */
@@ -84,6 +86,11 @@ class PlacementPanel {
         return this.update();
       case 'deselect':
         return this.select(undefined);
+      case 'findingLog':
+      case 'findingKey': {
+        const finding = this.entry.snapshot?.findings[message.index];
+        return void vscode.commands.executeCommand(COMMANDS[message.type], { entryKey: this.entry.key, finding });
+      }
       default: {
         const selection = message.type === 'workerLog' ? { worker: message.worker } : {};
         void vscode.commands.executeCommand(COMMANDS[message.type], { entryKey: this.entry.key, selection });

@@ -5,12 +5,18 @@ import * as vscode from 'vscode';
 import { failure } from '../model/finding';
 import { addCluster } from '../profile/edit';
 import { PROFILE_NAME, userProfilePath } from '../profile/files';
+import { locateKey } from '../profile/mend';
 import { parseProfile } from '../profile/parse';
 import { STARTER_PROFILE } from '../profile/starter';
 import type { Request } from './request';
 
-/** Opens the profile at its first problem, after writing a starter if there is none. */
-export async function openProfile({ catalog, entry }: Request): Promise<void> {
+/** Opens the profile at a finding's key or at its first problem, after writing a starter if there is none. */
+export async function openProfile({ catalog, entry, finding }: Request): Promise<void> {
+  if (entry?.file !== undefined && finding?.profile) {
+    const document = await vscode.workspace.openTextDocument(entry.file);
+    const { line, character } = document.positionAt(locateKey(document.getText(), entry.name, finding.profile.key)[0]);
+    return reveal(entry.file, line + 1, character + 1);
+  }
   const candidates = catalog.profiles.filter(({ file }) => entry?.file === undefined || file === entry.file);
   const problems = candidates.flatMap((profile) => {
     const parts = [profile, ...profile.clusters.filter(({ name }) => entry === undefined || name === entry.name)];

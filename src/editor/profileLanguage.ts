@@ -5,7 +5,7 @@ import { PROFILE_NAME } from '../profile/files';
 import { parseProfile } from '../profile/parse';
 import type { Catalog } from './catalog';
 
-const PROFILES: vscode.DocumentSelector = { pattern: `**/${PROFILE_NAME}` };
+export const PROFILES: vscode.DocumentSelector = { pattern: `**/${PROFILE_NAME}` };
 
 export function registerProfileLanguage(catalog: Catalog): vscode.Disposable {
   const { languages, workspace } = vscode;
@@ -92,7 +92,7 @@ function lenses(document: vscode.TextDocument, catalog: Catalog): vscode.CodeLen
     const actions = {
       ...(entry?.isLive
         ? { 'Show Placement': 'muster.showPlacement', Stop: 'muster.stop' }
-        : { Launch: 'muster.launch' }),
+        : { Launch: 'muster.launch', Check: 'muster.check' }),
       Preview: 'muster.previewScripts',
     };
     return Object.entries(actions).map(

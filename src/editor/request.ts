@@ -1,9 +1,10 @@
 import * as vscode from 'vscode';
 import type { Cluster } from '../cluster/cluster';
-import { MusterError, failure } from '../model/finding';
+import { type Finding, MusterError, failure } from '../model/finding';
 import type { LogSelection } from '../model/logs';
 import type { Snapshot } from '../model/snapshot';
 import type { Catalog } from './catalog';
+import type { Documents } from './documents';
 import type { Entry } from './entry';
 import type { LaunchRow, LaunchesTree } from './launchesTree';
 import type { LogChannels } from './logChannels';
@@ -12,23 +13,24 @@ import type { PlacementPanels } from './placementPanels';
 import { offerNewCluster } from './profileCommands';
 import { choose } from './prompts';
 import { clusterRow } from './rows';
-import type { ScriptPreviews } from './scriptPreviews';
 
 export interface Views {
   readonly logs: LogChannels;
   readonly panels: PlacementPanels;
-  readonly previews: ScriptPreviews;
+  readonly documents: Documents;
   readonly notifier: Notifier;
   readonly launches: LaunchesTree;
 }
 
-/** One call of a command, with the cluster and log that it was called on, if any. */
+/** One call of a command, with the cluster, log, finding or file that it was called on, if any. */
 export interface Request {
   readonly catalog: Catalog;
   readonly views: Views;
   readonly entry: Entry | undefined;
   readonly selection: LogSelection;
   readonly launchRow: LaunchRow | undefined;
+  readonly finding: Finding | undefined;
+  readonly file: vscode.Uri | undefined;
 }
 
 /** A cluster that a profile defines. Undefined if the user backs out. */
@@ -42,6 +44,14 @@ export async function definedEntry({ catalog, entry }: Request, placeHolder: str
   return undefined;
 }
 
+/** Any cluster in the sidebar. Undefined if the user backs out. */
+export function knownEntry(request: Request, placeHolder: string): Promise<Entry | undefined> {
+  const { entry, catalog } = request;
+  return !entry && catalog.entries.length > 0
+    ? chooseEntry(catalog.entries, placeHolder)
+    : definedEntry(request, placeHolder);
+}
+
 /** A cluster that has been launched, a live one for preference. Undefined if the user backs out. */
 export async function launchedEntry(
   request: Request,
@@ -50,11 +60,9 @@ export async function launchedEntry(
 ): Promise<{ entry: Entry; cluster: Cluster; snapshot: Snapshot } | undefined> {
   const { catalog } = request;
   const live = catalog.entries.filter(({ isLive }) => isLive);
-  const entry =
-    request.entry ??
-    (catalog.entries.length > 0
-      ? await chooseEntry(live.length > 0 ? live : catalog.entries, placeHolder)
-      : await definedEntry(request, placeHolder));
+  const entry = await (!request.entry && live.length > 0
+    ? chooseEntry(live, placeHolder)
+    : knownEntry(request, placeHolder));
   if (!entry) return undefined;
   if (!entry.isLive) await lookFor(catalog, entry);
   const { cluster, snapshot } = entry;

@@ -5,7 +5,7 @@ import { describeAbsence, describeActivity, describeJob, siteName, workerRatio }
 import type { LogSelection } from '../model/logs';
 import type { AbsentWorker, Snapshot, Worker } from '../model/snapshot';
 import type { Entry } from './entry';
-import { type Icon, JOB_ICONS, SEVERITY_ICONS, SPINNER, STATE_ICONS, WORKER_ICONS } from './icons';
+import { type Icon, JOB_ICONS, SEVERITY_ICONS, SPINNER, STATE_ICONS, WORKER_ICONS, clusterIcon } from './icons';
 
 const MOST_WORKERS_UNFOLDED = 40;
 
@@ -16,9 +16,10 @@ export interface Row {
   readonly tooltip?: string;
   readonly icon: Icon;
   /** Decides the row's actions in package.json. */
-  readonly kind: 'cluster-live' | 'cluster-idle' | 'cluster-ended' | 'log' | 'problem' | 'finding';
+  readonly kind: 'cluster-live' | 'cluster-idle' | 'cluster-ended' | 'log' | 'problem' | 'finding' | 'finding-key';
   readonly entryKey?: string;
   readonly selection?: LogSelection;
+  readonly finding?: Finding;
   readonly folded?: boolean;
   readonly children?: readonly Row[];
 }
@@ -27,7 +28,7 @@ export function clusterRow(entry: Entry): Row {
   const { key, name, snapshot, trouble, activity, profileFindings } = entry;
   // A new id for each launch, so that its row starts out unfolded.
   const id = `${key} ${snapshot?.launchId ?? ''}`;
-  const findings = [...profileFindings, ...(trouble ? [trouble] : []), ...(snapshot?.findings ?? [])];
+  const findings = [...profileFindings, ...(trouble ? [trouble] : []), ...entry.findings];
   const children = [
     ...findings.map((finding, at) => findingRow(`${id} finding ${at}`, finding)),
     ...(snapshot && snapshot.state !== 'stopped' ? jobRows(id, snapshot) : []),
@@ -36,10 +37,10 @@ export function clusterRow(entry: Entry): Row {
   const place =
     profileFindings.length > 0 && !snapshot
       ? 'profile has errors'
-      : entry.backend === 'local'
+      : entry.spec?.backend === 'local'
         ? 'local'
         : siteName(entry.host);
-  const isFaulty = !snapshot && findings.length > 0;
+  const isFaulty = !snapshot && findings.some(({ severity }) => severity !== 'info');
   const withKey = (row: Row): Row => ({
     ...row,
     entryKey: key,
@@ -56,7 +57,13 @@ export function clusterRow(entry: Entry): Row {
     ]
       .filter(Boolean)
       .join('\n'),
-    icon: activity ? SPINNER : isFaulty ? SEVERITY_ICONS.warning : STATE_ICONS[snapshot?.state ?? 'stopped'],
+    icon: activity
+      ? SPINNER
+      : isFaulty
+        ? SEVERITY_ICONS.warning
+        : snapshot
+          ? clusterIcon(snapshot)
+          : STATE_ICONS.stopped,
     kind: entry.isLive ? 'cluster-live' : snapshot ? 'cluster-ended' : 'cluster-idle',
     children,
   });
@@ -70,7 +77,8 @@ export function findingRow(id: string, finding: Finding): Row {
     label: isProblem ? finding.message.replace(/^.*?(?=muster\.yaml:)/, '') : finding.message,
     tooltip: formatFinding(finding),
     icon: SEVERITY_ICONS[finding.severity],
-    kind: isProblem ? 'problem' : 'finding',
+    kind: isProblem ? 'problem' : finding.profile ? 'finding-key' : 'finding',
+    finding,
   };
 }
 

@@ -1,12 +1,13 @@
 import * as vscode from 'vscode';
 import { Catalog } from './catalog';
 import { registerCommands } from './commands';
+import { Documents } from './documents';
 import { LaunchesTree } from './launchesTree';
 import { LogChannels } from './logChannels';
 import { Notifier } from './notifier';
 import { PlacementPanels } from './placementPanels';
 import { registerProfileLanguage } from './profileLanguage';
-import { ScriptPreviews } from './scriptPreviews';
+import { registerRemedies } from './remedies';
 import { createStatusBar } from './statusBar';
 import { createTree } from './tree';
 
@@ -15,7 +16,7 @@ export async function startEditor(context: vscode.ExtensionContext): Promise<voi
   const views = {
     logs: new LogChannels(),
     panels: new PlacementPanels(context.extensionUri, catalog),
-    previews: new ScriptPreviews(),
+    documents: new Documents(),
     notifier: new Notifier(catalog),
     launches: new LaunchesTree(catalog),
   };
@@ -25,6 +26,7 @@ export async function startEditor(context: vscode.ExtensionContext): Promise<voi
     createTree(catalog),
     createStatusBar(catalog),
     registerProfileLanguage(catalog),
+    registerRemedies(catalog),
     ...registerCommands(catalog, views),
   );
 

@@ -1,12 +1,29 @@
 import * as vscode from 'vscode';
 import { describeProgress, workerRatio } from '../model/format';
-import type { ClusterState } from '../model/snapshot';
+import type { ClusterState, Snapshot } from '../model/snapshot';
 import type { Catalog } from './catalog';
 import type { Entry } from './entry';
-import { STATE_ICONS } from './icons';
+import { clusterIcon } from './icons';
 import { withoutIcons } from './text';
 
 const MOST_URGENT_FIRST: readonly ClusterState[] = ['failed', 'degraded', 'unknown', 'starting', 'stopping', 'ready'];
+
+const MOST_FINDINGS_SHOWN = 3;
+
+function needsAttention({ state, findings }: Snapshot): boolean {
+  return (
+    state === 'failed' ||
+    state === 'degraded' ||
+    (state !== 'unknown' && findings.some(({ severity }) => severity !== 'info'))
+  );
+}
+
+/** A ready or starting cluster with a warning ranks with the degraded ones. */
+function urgencyOf(snapshot: Snapshot): ClusterState {
+  return (snapshot.state === 'ready' || snapshot.state === 'starting') && needsAttention(snapshot)
+    ? 'degraded'
+    : snapshot.state;
+}
 
 /** One item, for the cluster most in need of attention. */
 export function createStatusBar(catalog: Catalog): vscode.Disposable {
@@ -18,17 +35,24 @@ export function createStatusBar(catalog: Catalog): vscode.Disposable {
   const update = (): void => {
     for (const entry of catalog.entries) if (entry.isLive || entry.activity) seenLive.add(entry);
     const shown = catalog.entries.filter((entry) => seenLive.has(entry));
-    const [entry] = MOST_URGENT_FIRST.flatMap((state) => shown.filter(({ snapshot }) => snapshot?.state === state));
+    const [entry] = MOST_URGENT_FIRST.flatMap((state) =>
+      shown.filter(({ snapshot }) => snapshot && urgencyOf(snapshot) === state),
+    );
     if (!entry?.snapshot) return item.hide();
     const { snapshot } = entry;
     const { name, state, findings } = snapshot;
     const hasCount = state === 'starting' || state === 'ready' || state === 'degraded';
-    item.text = `$(${STATE_ICONS[state].id}) ${name} ${hasCount ? workerRatio(snapshot) : state}`;
+    item.text = `$(${clusterIcon(snapshot).id}) ${name} ${hasCount ? workerRatio(snapshot) : state}`;
+    const news = findings
+      .slice(0, MOST_FINDINGS_SHOWN)
+      .map(({ message }) => message)
+      .join('\n');
     item.tooltip = withoutIcons(
-      `${name} is ${state}. ${findings[0]?.message ?? (state === 'starting' ? describeProgress(snapshot) : 'Click to show its placement.')}`,
+      `${name} is ${state}. ${news || (state === 'starting' ? describeProgress(snapshot) : 'Click to show its placement.')}`,
     );
-    item.backgroundColor =
-      state === 'failed' || state === 'degraded' ? new vscode.ThemeColor('statusBarItem.warningBackground') : undefined;
+    item.backgroundColor = needsAttention(snapshot)
+      ? new vscode.ThemeColor('statusBarItem.warningBackground')
+      : undefined;
     if (typeof item.command !== 'object' || item.command.arguments?.[0] !== entry) {
       item.command = { command: 'muster.showPlacement', title: 'Show Placement', arguments: [entry] };
     }

@@ -33,8 +33,11 @@ export function createTree(catalog: Catalog): vscode.Disposable {
 function treeItem(row: Row): vscode.TreeItem {
   const { None, Collapsed, Expanded } = vscode.TreeItemCollapsibleState;
   const opens =
-    { problem: 'muster.openProfile', finding: 'muster.showPlacement' }[row.kind as string] ??
-    (row.selection?.worker && 'muster.showLogs');
+    row.kind === 'problem'
+      ? 'muster.openProfile'
+      : row.finding
+        ? 'muster.showFinding'
+        : row.selection?.worker && 'muster.showLogs';
   return {
     id: row.id,
     label: row.label,

@@ -1,5 +1,6 @@
 /** Commands that show something and change nothing. */
 import * as vscode from 'vscode';
+import { scriptsAsText, scriptsOf } from '../cluster/clusters';
 import { naturalOrder } from '../model/collections';
 import { describeAbsence, describeActivity, describeJob } from '../model/format';
 import { SCHEDULER_SOURCE, jobSource } from '../model/logs';
@@ -47,7 +48,8 @@ export async function showOneLog(request: Request): Promise<void> {
 
 export async function previewScripts(request: Request): Promise<void> {
   const entry = await definedEntry(request, 'Preview the scripts of which cluster?');
-  if (entry) await request.views.previews.show(request.catalog.define(entry));
+  if (entry)
+    await request.views.documents.show(`${entry.name}.sh`, scriptsAsText(scriptsOf(request.catalog.define(entry))));
 }
 
 export async function openWalkthrough(): Promise<void> {

@@ -1,3 +1,6 @@
+import type { NumberedLine } from './logs';
+import type { Remedy } from './remedy';
+
 export type Severity = 'error' | 'warning' | 'info';
 
 /** Something the user should know, with what to do about it. Ids are public and never change. */
@@ -7,6 +10,20 @@ export interface Finding {
   readonly message: string;
   readonly fix: string;
   readonly evidence: readonly string[];
+  /** The start of the line that shows it. */
+  readonly log?: NumberedLine;
+  readonly profile?: Remedy;
+}
+
+const SEVERITIES: readonly Severity[] = ['error', 'warning', 'info'];
+
+/** Keeps the order within each severity. */
+export function gravestFirst<Item extends Pick<Finding, 'severity'>>(items: readonly Item[]): Item[] {
+  return SEVERITIES.flatMap((severity) => items.filter((item) => item.severity === severity));
+}
+
+export function isError({ severity }: Pick<Finding, 'severity'>): boolean {
+  return severity === 'error';
 }
 
 /** Every failure that Muster foresees. Each front end presents the findings in its own way. */
@@ -20,8 +37,19 @@ export class MusterError extends Error {
   }
 }
 
+/** The quick check kept a launch out of the queue. The user may launch anyway. */
+export class CheckRefusal extends MusterError {}
+
 export function errorFinding(id: string, message: string, fix: string, evidence: readonly string[] = []): Finding {
   return { id, severity: 'error', message, fix, evidence };
+}
+
+export function warningFinding(...parts: Parameters<typeof errorFinding>): Finding {
+  return { ...errorFinding(...parts), severity: 'warning' };
+}
+
+export function infoFinding(...parts: Parameters<typeof errorFinding>): Finding {
+  return { ...errorFinding(...parts), severity: 'info' };
 }
 
 export function failure(...parts: Parameters<typeof errorFinding>): MusterError {
@@ -42,6 +70,6 @@ export function linesOf(text: string): string[] {
   return text.split(/\r?\n/).filter((line) => line.trim() !== '');
 }
 
-export function formatFinding({ severity, message, evidence, fix }: Finding): string {
-  return [`${severity}: ${message}`, ...evidence.map((line) => `  | ${line}`), `  ${fix}`].join('\n');
+export function formatFinding({ id, severity, message, evidence, fix }: Finding): string {
+  return [`${severity}: ${message}`, ...evidence.map((line) => `  | ${line}`), `  ${fix} [${id}]`].join('\n');
 }

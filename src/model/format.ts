@@ -33,6 +33,11 @@ export function workerRatio(snapshot: Snapshot): string {
   return `${usableWorkers(snapshot)}/${snapshot.expectedWorkers}`;
 }
 
+/** To follow a word, with its own space. Loopback is no news. */
+export function describeInterfaces({ interfaces, backend }: Snapshot): string {
+  return interfaces.length > 0 && backend !== 'local' ? ` over ${interfaces.join(' and ')}` : '';
+}
+
 function describeRequest(pool: PoolSpec): string {
   const { name, jobs, nodes, cores, memory, gpus, walltime, queue } = pool;
   const perNode = [count(cores, 'core'), memory !== null && formatBytes(memory), gpus > 0 && count(gpus, 'GPU')]

@@ -1,13 +1,26 @@
 export interface LogLine {
-  /** A worker's name, `scheduler`, or `job ID` for what setup and the batch system printed. */
+  /** A worker's name, `scheduler`, `check`, or `job ID` for what setup and the batch system printed. */
   readonly source: string;
   readonly text: string;
 }
 
-/** Without either key, everything. A worker's selection includes its job's own log. */
+export interface NumberedLine extends LogLine {
+  /** From 1. Known only in a file that was read from its start. */
+  readonly number?: number;
+}
+
+/** Without any key, everything. A worker's selection includes its job's own log. */
 export interface LogSelection {
   readonly worker?: string | undefined;
+  readonly workers?: readonly string[];
   readonly job?: string | undefined;
+}
+
+/** Where to start in each log. By default, at its beginning. */
+export interface LogStart {
+  readonly tailBytes?: number | undefined;
+  /** A log that has been quiet for more seconds than this starts at its end. */
+  readonly maxAge?: number;
 }
 
 export interface LogReader {
@@ -16,6 +29,7 @@ export interface LogReader {
 }
 
 export const SCHEDULER_SOURCE = 'scheduler';
+export const CHECK_SOURCE = 'check';
 
 export function jobSource(id: string): string {
   return `job ${id}`;

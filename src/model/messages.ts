@@ -20,7 +20,8 @@ const ACTIONS = ['launch', 'scale', 'stop', 'logs', 'dashboard'] as const;
 
 export type FromWebview =
   | { readonly type: 'loaded' | 'deselect' | (typeof ACTIONS)[number] }
-  | { readonly type: 'select' | 'workerLog'; readonly worker: string };
+  | { readonly type: 'select' | 'workerLog'; readonly worker: string }
+  | { readonly type: 'findingLog' | 'findingKey'; readonly index: number };
 
 function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null;
@@ -29,6 +30,7 @@ function isObject(value: unknown): value is Record<string, unknown> {
 export function isFromWebview(message: unknown): message is FromWebview {
   if (!isObject(message)) return false;
   if (message.type === 'select' || message.type === 'workerLog') return typeof message.worker === 'string';
+  if (message.type === 'findingLog' || message.type === 'findingKey') return Number.isInteger(message.index);
   return ['loaded', 'deselect', ...ACTIONS].some((type) => type === message.type);
 }
 

@@ -1,4 +1,5 @@
 import type { Finding } from './finding';
+import type { HostNetwork } from './inspection';
 import type { Gpu, Job, Snapshot, Worker, WorkerEvent } from './snapshot';
 import type { ClusterSpec } from './spec';
 
@@ -9,6 +10,8 @@ export interface Observation {
   /** Where setup runs, if that depends on where the profile is. */
   readonly directory: string | null;
   readonly ending: Ending | null;
+  /** What the quick check warned of. */
+  readonly warnings: readonly Finding[];
   readonly scheduler: Snapshot['scheduler'];
   /** Set when the scheduler chose to end. */
   readonly schedulerQuit: 'idle' | 'no-workers' | 'shutdown' | null;
@@ -30,6 +33,8 @@ export type JobFault = 'request-unsatisfiable' | 'walltime-exceeded' | 'out-of-m
 export interface ObservedJob extends Job {
   /** False once scaling has let it go. */
   readonly wanted: boolean;
+  /** False if the launch was refused or stopped before its turn came. */
+  readonly wasSubmitted: boolean;
   /** It may still hold a place in the queue, even if its processes have ended. */
   readonly inQueue: boolean;
   readonly fault: JobFault | null;
@@ -43,8 +48,10 @@ export interface PlannedWorker {
   readonly exitStatus: number | null;
 }
 
-/** The scheduler's report, as src/remote/muster_node/telemetry.py writes it. */
+/** The scheduler's report, as src/remote/muster_node/telemetry.py writes it. Older launches lack the optional parts. */
 export interface Telemetry {
+  /** Seconds since the epoch, on the site. */
+  readonly at: number;
   /** Seconds since the scheduler wrote it. */
   readonly age: number;
   readonly workers: readonly WorkerReport[];
@@ -52,10 +59,42 @@ export interface Telemetry {
   readonly joins: Readonly<Record<string, number>>;
   readonly events: Readonly<Record<string, readonly WorkerEvent[]>>;
   readonly waitingTasks: number;
+  readonly stuckTasks?: readonly StuckTasks[];
+  readonly scheduler?: HostNetwork;
 }
 
-export type WorkerReport = Omit<Worker, 'job' | 'pool' | 'restarts' | 'gpus' | 'events'> & {
+export type Resources = Readonly<Record<string, number>>;
+
+export type WorkerReport = Omit<Worker, 'job' | 'pool' | 'restarts' | 'gpus' | 'events' | 'interface'> & {
   /** Its CUDA_VISIBLE_DEVICES, and in the same order what could be read of each. */
   readonly gpus: readonly string[];
   readonly gpuReadings: readonly (Gpu | null)[];
+  readonly interface?: string | null;
+  readonly resources?: Resources;
+  readonly waits?: Waits;
 };
+
+/** Durations are seconds without a break. */
+export interface Waits {
+  readonly idleFor: number;
+  readonly gpusIdleFor: number;
+  /** Tasks that have their inputs and wait their turn, with one that another worker would be allowed to run. */
+  readonly backlog: {
+    readonly seconds: number;
+    readonly tasks: number;
+    readonly task: string;
+    readonly resources: Resources;
+  } | null;
+}
+
+/** Tasks with the same restrictions, for which the scheduler has no worker. */
+export interface StuckTasks {
+  readonly task: string;
+  readonly count: number;
+  /** Each with the name of the worker that has or had it. */
+  readonly addresses: Readonly<Record<string, string | null>>;
+  /** IP addresses, or workers' names. */
+  readonly hosts: readonly string[];
+  readonly resources: Resources;
+  readonly isLoose: boolean;
+}

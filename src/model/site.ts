@@ -12,6 +12,9 @@ export interface Queue {
   readonly isOpen: boolean;
   /** The longest that it allows, in seconds. */
   readonly walltime: number | null;
+  readonly nodesPerJob: readonly [fewest: number, most: number | null];
+  /** Its own limit, which may be below what the nodes have. */
+  readonly coresPerNode: number | null;
   readonly nodeKinds: readonly NodeKind[];
 }
 

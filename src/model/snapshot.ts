@@ -12,6 +12,8 @@ export interface Snapshot {
   readonly state: ClusterState;
   readonly expectedWorkers: number;
   readonly scheduler: { readonly address: string; readonly dashboardPort: number } | null;
+  /** Those that the connected workers listen on. */
+  readonly interfaces: readonly string[];
   readonly pools: readonly { readonly name: string; readonly jobs: number; readonly workersPerJob: number }[];
   readonly jobs: readonly Job[];
   /** Connected now. */
@@ -47,6 +49,7 @@ export interface Worker {
   readonly host: string;
   readonly pid: number;
   readonly address: string;
+  readonly interface: string | null;
   /** Whether the scheduler can connect to it; null until that has been tried. */
   readonly reachable: boolean | null;
   readonly threads: number;

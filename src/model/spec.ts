@@ -7,7 +7,7 @@ export interface ClusterSpec {
   /** Zero means never. */
   readonly idleTimeout: number;
   readonly protocol: 'tls' | 'tcp';
-  /** Null leaves each worker on the interface that leads to the scheduler. */
+  /** Null picks the fastest on which every node reaches the scheduler. */
   readonly interface: string | null;
   readonly scheduler: SchedulerSpec;
   readonly pools: readonly PoolSpec[];
@@ -50,6 +50,26 @@ export interface PoolSpec extends JobSpec {
 /** Names become folder names, job names and worker names. */
 export const NAME_PATTERN = /^[A-Za-z0-9_][\w.-]{0,63}$/;
 export const MAX_JOBS_PER_POOL = 10_000;
+
+export const STOCK_WORKER: readonly string[] = ['-m', 'distributed.cli.dask_worker'];
+export const CUDA_WORKER: readonly string[] = ['-m', 'dask', 'cuda', 'worker'];
+
+/** The last value of `--flag value` or `--flag=value`. */
+export function flagValue(args: readonly string[], flag: string): string | undefined {
+  const at = args.findLastIndex((arg) => arg === flag || arg.startsWith(`${flag}=`));
+  if (at < 0) return undefined;
+  return args[at] === flag ? (args[at + 1] ?? '') : args[at]?.slice(flag.length + 1);
+}
+
+/** The interface that a pool's workers are told to use, if any. Its `args` beat the cluster's choice. */
+export function interfaceOf(spec: ClusterSpec, { args }: PoolSpec): string | null {
+  const choosesAddress = (flagValue(args, '--host') ?? flagValue(args, '--listen-address')) !== undefined;
+  return flagValue(args, '--interface') ?? (choosesAddress ? null : spec.interface);
+}
+
+export function poolNamed({ pools }: ClusterSpec, name: string | null): PoolSpec | undefined {
+  return pools.find((pool) => pool.name === name);
+}
 
 export function workersPerJob(pool: PoolSpec): number {
   return pool.nodes * pool.processes;

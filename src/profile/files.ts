@@ -2,10 +2,11 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { encodingOf } from '../model/encoding';
 import { type Finding, MusterError, errorFinding, failure, messageOf } from '../model/finding';
 import type { ClusterSpec } from '../model/spec';
+import { suggest } from '../model/suggest';
 import { type ParsedProfile, type Problem, parseProfile } from './parse';
-import { suggest } from './suggest';
 
 export const PROFILE_NAME = 'muster.yaml';
 
@@ -37,9 +38,7 @@ export async function readProfile(file: string): Promise<Profile> {
     };
     return { file, problems: [problem], clusters: [] };
   }
-  // Windows PowerShell's `>` writes UTF-16.
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[bytes.toString('hex', 0, 2)] ?? 'utf-8';
-  return { file, ...parseProfile(new TextDecoder(encoding).decode(bytes)) };
+  return { file, ...parseProfile(new TextDecoder(encodingOf(bytes)).decode(bytes)) };
 }
 
 export function selectCluster(profiles: readonly Profile[], name: string): { spec: ClusterSpec; file: string } {

@@ -1,20 +1,10 @@
-import {
-  type Document,
-  LineCounter,
-  type Scalar,
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  parseDocument,
-  visit,
-} from 'yaml';
+import { type Document, LineCounter, type Scalar, isScalar, parseDocument, visit } from 'yaml';
 import { messageOf } from '../model/finding';
 import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
+import { suggest } from '../model/suggest';
+import { type Path, follow, spanOf } from './locate';
 import { Conflict, resolveCluster } from './resolve';
 import { NAME_RULE, adviseOnKey, clusterSchema } from './schema';
-import { suggest } from './suggest';
 
 export interface Problem {
   /** From 1. */
@@ -40,7 +30,6 @@ export interface ParsedCluster {
   readonly problems: readonly Problem[];
 }
 
-type Path = readonly PropertyKey[];
 type Complain = (path: Path, sentences: string) => Problem;
 
 export function parseProfile(text: string): ParsedProfile {
@@ -53,7 +42,7 @@ export function parseProfile(text: string): ParsedProfile {
   const complain: Complain = (path, sentences) => {
     const [, message = sentences, fix = ''] = /^(.*)\n(.*)$/s.exec(sentences) ?? [];
     return at(
-      offsetOf(document, path),
+      spanOf(follow(document, path).at(-1)?.mark)[0],
       path.filter((step) => typeof step === 'string').join('.') || null,
       message,
       fix,
@@ -158,27 +147,4 @@ function toPlainData(document: Document): unknown {
 
 function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-/** Where the key at `path` is written, or else its nearest ancestor. */
-function offsetOf(document: Document, path: Path): number {
-  const find = (container: unknown, step: PropertyKey): { place: unknown; value: unknown } | undefined => {
-    const node = isAlias(container) ? container.resolve(document) : container;
-    if (isSeq(node) && typeof step === 'number') return { place: node.items[step], value: node.items[step] };
-    if (isSeq(node)) return node.items.map((merged) => find(merged, step)).find(Boolean);
-    if (!isMap(node)) return undefined;
-    const keyed = (key: PropertyKey): (typeof node.items)[number] | undefined =>
-      node.items.find((pair) => isScalar(pair.key) && pair.key.source === key);
-    const pair = keyed(step);
-    return pair ? { place: pair.key, value: pair.value } : find(keyed('<<')?.value, step);
-  };
-  let offset = 0;
-  let node: unknown = document.contents;
-  for (const step of path) {
-    const found = find(node, step);
-    if (!found) break;
-    if (isNode(found.place)) offset = found.place.range?.[0] ?? offset;
-    node = found.value;
-  }
-  return offset;
 }

@@ -1,6 +1,14 @@
-import { ASKS_FOR_GPUS, type ClusterSpec, type JobSpec, type PoolSpec } from '../model/spec';
+import {
+  ASKS_FOR_GPUS,
+  CUDA_WORKER,
+  type ClusterSpec,
+  type JobSpec,
+  type PoolSpec,
+  STOCK_WORKER,
+  flagValue,
+} from '../model/spec';
 import type { ClusterEntry, InheritedEntry, PoolEntry } from './schema';
-import { flagValue, parseBytes } from './values';
+import { parseBytes } from './values';
 
 /** A fault in how keys combine, which no single value shows. */
 export class Conflict extends Error {
@@ -118,9 +126,9 @@ function memoryLimit(override: string | undefined, share: number | null): number
   }
 }
 
-function workerCommand({ cuda, command }: PoolEntry): string[] {
-  if (cuda) return ['-m', 'dask', 'cuda', 'worker'];
-  if (command === undefined) return ['-m', 'distributed.cli.dask_worker'];
+function workerCommand({ cuda, command }: PoolEntry): readonly string[] {
+  if (cuda) return CUDA_WORKER;
+  if (command === undefined) return STOCK_WORKER;
   const isModule = /^\w+(\.\w+)+$/.test(command[0] ?? '') && !/^python|\.(sh|py)$/.test(command[0] ?? '');
   return isModule ? ['-m', ...command] : command;
 }

@@ -4,9 +4,9 @@
  */
 import * as z from 'zod';
 import { messageOf } from '../model/finding';
-import { MAX_JOBS_PER_POOL, NAME_PATTERN } from '../model/spec';
-import { nearest, suggest } from './suggest';
-import { flagValue, parseBytes, parseDuration, parseWords } from './values';
+import { MAX_JOBS_PER_POOL, NAME_PATTERN, flagValue } from '../model/spec';
+import { nearest, suggest } from '../model/suggest';
+import { parseBytes, parseDuration, parseWords } from './values';
 
 const text = z
   .string({ error: 'One value is needed here.\nPut it after the colon, in quotes if it holds : [ or {.' })
@@ -135,6 +135,8 @@ const inherited = {
   ),
 };
 
+export const INHERITED_KEYS = Object.keys(inherited);
+
 const pool = section({
   ...inherited,
   jobs: integer(0, MAX_JOBS_PER_POOL).describe('How many batch jobs. The default is 1.'),
@@ -169,7 +171,7 @@ const scheduler = section({
 
 const network = section({
   interface: matching(/^[\w.:@-]+$/, 'Write auto, or the name of an interface such as ib0.').meta({
-    description: "The workers' network interface. `auto` is the one that leads to the scheduler.",
+    description: "The workers' network interface. `auto` is the fastest on which every node reaches the scheduler.",
     suggestions: ['auto', 'ib0'],
   }),
   protocol: choice('tls', 'tcp').describe(

@@ -49,10 +49,3 @@ export function parseWords(text: string): string[] {
     throw new Error(`${JSON.stringify(word)} is not an argument.\nPut only strings and numbers in the list.`);
   });
 }
-
-/** The last value of `--flag value` or `--flag=value`. */
-export function flagValue(args: readonly string[], flag: string): string | undefined {
-  const at = args.findLastIndex((arg) => arg === flag || arg.startsWith(`${flag}=`));
-  if (at < 0) return undefined;
-  return args[at] === flag ? (args[at + 1] ?? '') : args[at]?.slice(flag.length + 1);
-}

@@ -125,14 +125,21 @@ def entries(folder: str) -> List[str]:
 
 
 @operation
-def follow(folder: str, offsets: Dict[str, int], names: Optional[List[str]], tail: Optional[int], limit: int) -> Json:
-    """Returns what each file gained past its offset. Unseen files start `tail` bytes from their end."""
+def follow(
+    folder: str, offsets: Dict[str, int], names: Optional[List[str]], tail: Optional[int], limit: int,
+    max_age: Optional[float] = None,
+) -> Json:  # fmt: skip
+    """Returns what each file gained past its offset.
+
+    Unseen files start `tail` bytes from their end, or at their end if older than `max_age` seconds.
+    """
     chunks = []
     for name in entries(folder) if names is None else names:
         path = os.path.join(folder, name)
         with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:  # opening refreshes NFS's cached size
-            size = os.fstat(file.fileno()).st_size
-            start = offsets.get(name, 0 if tail is None else max(0, size - tail))
+            stat = os.fstat(file.fileno())
+            size, is_old = stat.st_size, max_age is not None and time.time() - stat.st_mtime > max_age
+            start = offsets.get(name, size if is_old else 0 if tail is None else max(0, size - tail))
             if start > size:  # truncated
                 start = 0
             if start == size and offsets.get(name, 0) == start:
@@ -153,14 +160,18 @@ def run(argv: List[str], cwd: Optional[str] = None, unset: Optional[List[str]] =
     env = {name: value for name, value in os.environ.items() if not name.startswith(tuple(unset or ()))}
     status: Optional[int]
     try:
-        done = subprocess.run(
-            argv, cwd=cwd, env=env, timeout=timeout, start_new_session=True,
+        child = subprocess.Popen(
+            argv, cwd=cwd, env=env, start_new_session=True,
             stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
         )  # fmt: skip
-        status, stdout, stderr = done.returncode, done.stdout, done.stderr
+        stdout, stderr = child.communicate(timeout=timeout)
+        status = child.returncode
     except FileNotFoundError:
         status, stdout, stderr = 127, b"", f"{argv[0]}: command not found".encode()
     except subprocess.TimeoutExpired:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
         status, stdout, stderr = None, b"", f"{argv[0]} gave no answer in {timeout:g} s".encode()
     texts = {"stdout": stdout.decode(errors="replace"), "stderr": stderr.decode(errors="replace")}
     return dict(texts, status=status, at=started)
@@ -220,6 +231,13 @@ def signal_groups(pids: List[int], marker: str, name: Optional[str]) -> List[int
 @operation
 def locate(hosts: List[str], port: int, token: str) -> Optional[str]:
     return reach.locate(hosts, port, token)
+
+
+@operation
+def answer_hellos(token: str, seconds: float) -> Json:
+    listed = run(["hostname", "-I"])["stdout"].split()
+    hosts = [address for address in listed if ":" not in address] or [socket.gethostname()]
+    return {"hosts": hosts, "port": reach.answer_hellos(token, seconds)}
 
 
 @operation

@@ -101,6 +101,27 @@ client.gather([client.submit(hold, n, workers=[w]) for n, w in enumerate(["cpu-0
     assert.equal(lines.filter((line) => line.includes('said by')).length, 1);
   });
 
+  it('shows a stuck task in the status bar, the tree and the placement view, until it is cancelled', async () => {
+    const program =
+      'import muster, time; future = muster.connect("train").submit(abs, 1, resources={"GPU": 1}, key="fit"); time.sleep(600)';
+    const stuck = start(PYTHON, ['-c', program], clientEnv);
+    try {
+      await code.sees('tree', /^Task fit cannot run/);
+      await code.webview.locator('.finding-message', { hasText: 'It waits for a worker with GPU=1' }).waitFor();
+      await code.page.locator('.statusbar-item.warning-kind', { hasText: 'train 6/6' }).waitFor();
+      await code.screenshot('stuck-task-light');
+      await code.setTheme('Dark Modern');
+      await code.webview.locator('body.vscode-dark').waitFor();
+      await code.screenshot('stuck-task-dark');
+      await code.setTheme('Light Modern');
+    } finally {
+      stuck.child.kill();
+    }
+    await code.webview.locator('.finding').waitFor({ state: 'detached' });
+    await code.page.locator('.statusbar-item.warning-kind').waitFor({ state: 'detached' });
+    await code.run('Notifications: Clear All Notifications');
+  });
+
   it('opens a terminal where a plain Client() works', async () => {
     await code.run('Muster: Open Cluster Terminal');
     await code.sees('terminal', /[$#]$/);
@@ -157,6 +178,37 @@ client.gather([client.submit(hold, n, workers=[w]) for n, w in enumerate(["cpu-0
     await code.page.locator('.squiggly-error').waitFor();
   });
 
+  it('refuses a walltime over the limit, marks its key, and mends it with a quick fix', async () => {
+    laptop.define({ train: { ...ON_LAB, walltime: '99h' } });
+    await code.run('Notifications: Clear All Notifications');
+    await code.run('Muster: Launch Cluster');
+    await code.confirm('Launch');
+    await code.sees('toast', /^Pool default can never start: .* queue cpu gives at most 4h/);
+    await code.page.getByRole('button', { name: 'Launch Anyway' }).waitFor();
+    await code.sees('tree', /^Pool default can never start/);
+    assert.deepEqual(await squeue(), []);
+    await code.page.getByRole('button', { name: 'Open Profile' }).click();
+    await code.sees('status', /^Ln 7, Col 5$/);
+    await code.page.locator('.squiggly-error').waitFor();
+    await code.run('View: Toggle Problems');
+    await code.page.locator('.markers-panel').getByText('queue cpu gives at most 4h').waitFor();
+    await code.page.locator('.squiggly-error').click({ force: true });
+    await code.page.keyboard.press('Control+.');
+    await code.page.locator('.action-widget').getByText('Set walltime to 4h').waitFor();
+    await code.screenshot('quick-fix-light');
+    await code.page.keyboard.press('Enter');
+    await code.sees('editor', /^walltime: 4h$/);
+    await code.page.locator('.squiggly-error').waitFor({ state: 'detached' });
+  });
+
+  it('checks the mended cluster, also on a compute node', async () => {
+    await code.run('Muster: Check Cluster');
+    await code.sees('toast', /^train: nothing is wrong/);
+    await code.run('Muster: Check Cluster on a Compute Node');
+    await code.sees('panel', /^Interfaces of node1, the fastest first: ib0/);
+    await code.run('Notifications: Clear All Notifications');
+  });
+
   it('reports a worker that dies before it joins, with its words as plain text', async () => {
     const markup = '<img src=x onerror=alert(1)> [click](command:muster.stop)';
     laptop.define({
@@ -173,5 +225,31 @@ client.gather([client.submit(hold, n, workers=[w]) for n, w in enumerate(["cpu-0
     await code.row('cpu-1-0').click();
     await code.sees('panel', /^\[cpu-1-0\] RuntimeError: <img/);
     await code.screenshot('failed-light');
+  });
+
+  it('leads from the finding to its log line, and copies a support report', async () => {
+    await code.webview.getByRole('button', { name: 'Show Log Line' }).click();
+    await code.page.locator('.tab.active', { hasText: 'train cpu-0-0.log' }).waitFor();
+    await code.sees('status', /^Ln \d+, Col \d+ \(\d\d selected\)$/);
+    await code.sees('editor', /^RuntimeError: <img/);
+
+    await code.page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+    await code.run('Muster: Copy Support Report');
+    await code.sees('toast', /^The report is on the clipboard/);
+    assert.match(
+      await code.page.evaluate(() => navigator.clipboard.readText()),
+      /^# Muster support report: train[^]*#SBATCH[^]*RuntimeError/,
+    );
+  });
+
+  it('diagnoses any log that is open', async () => {
+    writeFileSync(
+      join(laptop.project, 'slurm-12.out'),
+      'starting\n\nslurmstepd: error: *** JOB 12 ON n1 CANCELLED AT 10:00 DUE TO TIME LIMIT ***\n',
+    );
+    await code.openFile('slurm-12.out');
+    await code.run('Muster: Diagnose Log File');
+    await code.sees('toast', /^slurm-12\.out: The job reached its time limit/);
+    await code.sees('status', /^Ln 4, Col 1 \(\d+ selected\)$/);
   });
 });

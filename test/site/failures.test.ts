@@ -2,24 +2,38 @@ import assert from 'node:assert/strict';
 import { ON_LAB, asRoot, clearQueue, labLaptop, squeue, useLab } from '../support/lab';
 import { PYTHON } from '../support/basics';
 
+const IB0_ON_LOGIN = { network: { interface: 'ib0' }, scheduler: { placement: 'login' } };
+
 describe('a launch that cannot work says why and leaves no job', () => {
   useLab();
   afterEach(clearQueue);
 
-  const cases = {
-    'an unknown queue for the scheduler': [{ queue: 'nope' }, 'submit-rejected', /invalid partition specified: nope/],
+  const refused = {
+    'a bad queue': [{ queue: 'nope' }, 'submit-rejected', /invalid partition specified: nope/],
     'too much memory for the second pool': [
       { workers: { a: {}, b: { memory: '500GB' } } },
       'submit-rejected',
-      /pool b: .*Memory specification can not be satisfied/,
+      /Pool b .* at most 15GiB/,
     ],
-    "a walltime above the queue's limit": [{ walltime: '99h' }, 'request-unsatisfiable', /PartitionTimeLimit/],
-    "a scheduler walltime above the queue's limit": [
-      { scheduler: { walltime: '99h' } },
-      'request-unsatisfiable',
-      /The scheduler can never start/,
-    ],
+    "a walltime above the queue's limit": [{ walltime: '99h' }, 'request-unsatisfiable', /queue cpu gives at most 4h/],
     'a typo in setup': [
+      { setup: ['source ~/envs/dsak/bin/activate'] },
+      'python-env-broken',
+      /envs\/dsak\/bin\/activate: No such file/,
+    ],
+    'an unknown worker flag': [
+      { workers: { cpu: { args: '--nprocs 2' } } },
+      'worker-option-unknown',
+      /No such option.*--nprocs/,
+    ],
+    'ib0 for a scheduler on the login node': [
+      IB0_ON_LOGIN,
+      'interface-no-ipv4',
+      /login has no IPv4 address on ib0. It has: eth0/,
+    ],
+  };
+  const failing = {
+    'a typo in setup that the login node cannot be sure of': [
       { setup: ['source envs/dsak/bin/activate && true'] },
       'python-env-broken',
       /envs\/dsak\/bin\/activate: No such file/,
@@ -29,31 +43,58 @@ describe('a launch that cannot work says why and leaves no job', () => {
       'python-env-broken',
       /No module named 'distributed'/,
     ],
-    'more workers than fit at once, all with an unknown flag': [
-      { workers: { cpu: { jobs: 8, cores: 8, processes: 1, args: '--nprocs 2' } } },
-      'worker-failed',
-      /status 2: .*No such option.*--nprocs/,
+    'a missing module': [
+      { workers: { cpu: { args: '--preload mylab.start' } } },
+      'python-env-broken',
+      /No module named 'mylab'/,
     ],
-    'an interface that the nodes lack': [
+    'ib1, which the nodes lack': [
       { network: { interface: 'ib1' }, workers: { cpu: { nodes: 2 } } },
-      'worker-failed',
-      /2 workers .*'ib1' is not a valid network interface/,
-    ],
-    'workers on ib0 and the scheduler on the login node': [
-      { network: { interface: 'ib0' }, scheduler: { placement: 'login' } },
-      'worker-unreachable',
-      /10\.231\.2\./,
+      'interface-missing',
+      /^2 workers .*: node\d has no interface ib1. It has: ib0 \(.*\), eth0/,
     ],
   };
-  Object.entries(cases).forEach(([title, [profile, id, words]], at) => {
-    it(title, async () => {
+  const unchecked = {
+    'too much memory': [
+      { workers: { a: {}, b: { memory: '500GB' } } },
+      'submit-rejected',
+      /pool b: .*Memory specification can not be satisfied/,
+    ],
+    'too long a walltime': [{ walltime: '99h' }, 'request-unsatisfiable', /PartitionTimeLimit/],
+    'too long a walltime for the scheduler': [
+      { scheduler: { walltime: '99h' } },
+      'request-unsatisfiable',
+      /The scheduler can never start/,
+    ],
+    'more workers than fit at once, all with an unknown flag': [
+      { workers: { cpu: { jobs: 8, cores: 8, processes: 1, args: '--nprocs 2' } } },
+      'worker-option-unknown',
+      /status 2.*No such option.*--nprocs/,
+    ],
+    'workers on ib0 and the scheduler on the login node': [
+      IB0_ON_LOGIN,
+      'interface-no-ipv4',
+      /login has no IPv4[^]*10\.231\.2\./,
+    ],
+  };
+  Object.entries({ ...refused, ...failing, ...unchecked }).forEach(([title, [profile, id, words]], at) => {
+    it(`${title}${title in unchecked ? ', launched anyway' : ''}`, async () => {
       const name = `broken${at}`;
       const laptop = labLaptop().define({ [name]: { ...ON_LAB, ...profile } });
-      const { state, findings } = await laptop.json(1, 'up', name, '--timeout', '90s');
+      const { state, findings } = await laptop.json(
+        1,
+        'up',
+        name,
+        '--timeout',
+        '90s',
+        ...(title in unchecked ? ['--no-check'] : []),
+      );
       assert.deepEqual([state, findings.map((finding) => finding.id)], ['failed', [id]], JSON.stringify(findings));
       assert.match([findings[0].message, ...findings[0].evidence].join('\n'), words);
       assert.deepEqual(await squeue(), []);
-      assert.deepEqual((await laptop.json(0, 'status', name)).findings, findings, 'the cause is kept');
+      const later = await laptop.json(0, 'status', name);
+      assert.deepEqual(later.findings, findings, 'the cause is kept');
+      assert.equal(later.jobs.length === 0, title in refused, 'whether anything was queued');
     });
   });
 
@@ -89,7 +130,10 @@ describe('a launch that cannot work says why and leaves no job', () => {
     const degraded = await laptop.when('poked', 'the cancellation', ({ jobs }) => jobs[2].state === 'cancelled');
     assert.deepEqual([degraded.state, degraded.jobs[2].explanation], ['degraded', 'cancelled outside Muster']);
     await laptop.json(0, 'scale', 'poked', 'cpu=2');
-    assert.deepEqual((await laptop.up('poked')).findings, []);
+    assert.deepEqual(
+      (await laptop.up('poked')).findings.filter(({ severity }) => severity !== 'info'),
+      [],
+    );
 
     const refused = await laptop.json(1, 'scale', 'poked', 'cpu=5000');
     assert.match(refused.findings[0].message, /Invalid job array specification/);

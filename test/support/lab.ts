@@ -44,6 +44,28 @@ export function asRoot(host, ...command) {
   return output(SCRIPT, ['exec', host, ...command], { env });
 }
 
+/** Applies an nftables rule to a host's incoming packets while `work` runs. */
+export async function withFirewall(host, rule, work) {
+  await asRoot(
+    host,
+    'nft',
+    `add table ip test; add chain ip test in { type filter hook input priority 0; }; add rule ip test in ${rule}`,
+  );
+  try {
+    await work();
+  } finally {
+    await asRoot(host, 'nft', 'delete table ip test');
+  }
+}
+
+export function killNode(node) {
+  return output(SCRIPT, ['kill', node], { env });
+}
+
+export function reviveNode(node) {
+  return output(SCRIPT, ['revive', node], { env });
+}
+
 /** Runs a shell command as a user of the site, and gives its status and output. */
 export function asUser(user, host, command) {
   return start(

@@ -95,6 +95,16 @@ export function syntheticSnapshot(size, tick = 0) {
       state: 'ready',
       expectedWorkers: size,
     },
-    ...{ scheduler: null, pools: [], jobs, workers, absentWorkers: [], waitingTasks: 0, readingsAge: 0, findings: [] },
+    ...{
+      scheduler: null,
+      interfaces: [],
+      pools: [],
+      jobs,
+      workers,
+      absentWorkers: [],
+      waitingTasks: 0,
+      readingsAge: 0,
+      findings: [],
+    },
   };
 }

@@ -43,7 +43,7 @@ describe('the relay', () => {
 
   it('follows a log through partial lines and truncation', async () => {
     const folder = new RunFolder(site, temporaryFolder());
-    const reader = new SiteLogReader(folder, undefined, {}, null);
+    const reader = new SiteLogReader(folder, undefined, {}, {});
     const read = async () => (await reader.read()).lines.map(({ source, text }) => `${source}: ${text}`);
     await folder.write({ 'logs/w.log': 'one\ntw' });
     assert.deepEqual(await read(), ['w: one']);

@@ -2,11 +2,13 @@ import assert from 'node:assert/strict';
 import { expandHostlist } from '../../src/backends/batch/hostlist';
 import { slurm } from '../../src/backends/batch/slurm';
 import { oldestUsefulListing } from '../../src/backends/site/jobs';
+import { schedulerWalltimeLimit } from '../../src/backends/site/scripts';
+import { specOf } from '../support/specs';
 
-const SINFO = `cpu*|2-00:00:00|up|100|128|257000|(null)
-debug|30:00|down|2|8|16000|gpu:2
-long|infinite|up|4|64|512000+|gpu:a100:4(S:0-1),lscratch:800
-long|infinite|up|1|64|512000|shard:8,gpu:1g.5gb:7,gpu:3g.20gb:2
+const SINFO = `cpu*|2-00:00:00|up|100|128|257000|(null)|1-infinite|UNLIMITED
+debug|30:00|down|2|8|16000|gpu:2|1-2|4
+long|infinite|up|4|64|512000+|gpu:a100:4(S:0-1),lscratch:800|2-1K|UNLIMITED
+long|infinite|up|1|64|512000|shard:8,gpu:1g.5gb:7,gpu:3g.20gb:2|2-1K|UNLIMITED
 `;
 
 describe('Slurm', () => {
@@ -65,7 +67,11 @@ describe('Slurm', () => {
   });
 
   it("reads a queue's walltime limit", () => {
-    const limit = (queue, directives = []) => slurm.parseWalltimeLimit(SINFO, { queue, directives });
+    const limit = (queue, directives = []) =>
+      schedulerWalltimeLimit(
+        specOf({ backend: 'slurm', ...(queue && { queue }), directives }),
+        slurm.parseQueues(SINFO),
+      );
     assert.deepEqual(
       [limit(null), limit('debug'), limit('long'), limit('cpu,debug'), limit('nope'), limit('cpu', ['-p debug'])],
       [172_800, 1800, null, 1800, null, 1800],

@@ -1,4 +1,5 @@
-import type { Command } from '../../connection/relayProtocol';
+import type { Command, Outcome } from '../../connection/relayProtocol';
+import type { Demand } from '../../model/limits';
 import type { JobFault } from '../../model/observation';
 import type { Queue } from '../../model/site';
 import type { JobState } from '../../model/snapshot';
@@ -14,7 +15,14 @@ export interface Dialect {
   /** Shell commands for the nodes: one lists the user's submission ids, one cancels pending ids given to it. */
   readonly nodeCommands: { readonly list: string; readonly cancelPending: string };
 
+  readonly submitProgram: string;
   submit(path: string, text: string): Command;
+  /** Asks whether the script would be accepted, without queueing it. */
+  trial(path: string, text: string): Command;
+  /** `queue` is where it would run, if the answer says. */
+  parseTrial(outcome: Outcome): { readonly isRefused: boolean; readonly queue: string | null };
+  /** The profile's key that a refusal is about. */
+  blame(refusal: string): string | undefined;
   parseSubmissionId(stdout: string): string | undefined;
   jobId(submissionId: string, index: number | null): string;
 
@@ -24,8 +32,7 @@ export interface Dialect {
 
   readonly queues: Command;
   parseQueues(stdout: string): Queue[];
-  /** The longest walltime that the job's queue allows, or null for no known limit. */
-  parseWalltimeLimit(stdout: string, job: JobSpec): number | null;
+  demandOf(job: JobSpec): Demand;
 }
 
 export interface JobRequest {

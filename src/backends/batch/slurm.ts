@@ -1,9 +1,11 @@
+import type { Command } from '../../connection/relayProtocol';
 import { groupBy, sum } from '../../model/collections';
 import { linesOf } from '../../model/finding';
 import type { Queue } from '../../model/site';
 import type { Dialect, QueueRow } from './dialect';
 import { expandHostlist } from './hostlist';
-import { directives, optionOf, overridingVariables } from './slurmDirectives';
+import { demandOf, parseTime } from './slurmDemand';
+import { directives, overridingVariables } from './slurmDirectives';
 import { interpretSlurmState } from './slurmStates';
 
 /** Run from inside another job, sbatch would hand that job's shape on to ours. */
@@ -13,6 +15,25 @@ const ENCLOSING_JOB = ['SLURM_MEM_', 'SLURM_CPU', 'SLURM_ARRAY_', 'SLURM_NTASKS'
 const LISTING = ['JobArrayID', 'ArrayJobID', 'State', 'exit_code', 'TimeLeft', 'NodeList', 'Reason', 'Command']
   .map((field) => `${field}:0|`)
   .join(',');
+
+/** A trial fails for these too, though the job itself would be taken and would wait. */
+const NOT_JUST_NOW = /down, drained or reserved|nodes are busy|temporarily unavailable|Unable to contact|timed out/i;
+
+const BLAME: readonly (readonly [RegExp, key: string])[] = [
+  [/invalid partition|no partition specified|not permitted to use this partition/i, 'queue'],
+  [/invalid account|account.*(required|must be)/i, 'account'],
+  [/MaxWall|time limit is invalid|--time spec/i, 'walltime'],
+  [/memory|MaxMem|--mem spec/i, 'memory'],
+  [/gres/i, 'gpus'],
+  [/CPU count|more processors|MaxCpu/i, 'cores'],
+  [/node count|MaxNode/i, 'nodes'],
+  [/job array|MaxSubmitJob/i, 'jobs'],
+  [/invalid (qos|feature|license)|reservation|unrecognized option|invalid directive/i, 'directives'],
+];
+
+function sbatch(mode: string, path: string, text: string): Command {
+  return { argv: ['sbatch', mode, path], unset: [...ENCLOSING_JOB, ...overridingVariables(text)] };
+}
 
 export const slurm: Dialect = {
   directives: (request) => directives(request).map((directive) => `#SBATCH ${directive}`),
@@ -28,10 +49,14 @@ export const slurm: Dialect = {
     cancelPending: 'scancel --state=PENDING',
   },
 
-  submit: (path, text) => ({
-    argv: ['sbatch', '--parsable', path],
-    unset: [...ENCLOSING_JOB, ...overridingVariables(text)],
+  submitProgram: 'sbatch',
+  submit: (path, text) => sbatch('--parsable', path, text),
+  trial: (path, text) => sbatch('--test-only', path, text),
+  parseTrial: ({ status, stderr }) => ({
+    isRefused: status !== 0 && status !== null && !NOT_JUST_NOW.test(stderr),
+    queue: / in partition (\S+)/.exec(stderr)?.[1] ?? null,
   }),
+  blame: (refusal) => BLAME.find(([pattern]) => pattern.test(refusal))?.[1],
   parseSubmissionId: (stdout) => /^(\d+)(?:;\S+)?$/m.exec(stdout)?.[1],
   jobId: (submissionId, index) => (index === null ? submissionId : `${submissionId}_${index}`),
 
@@ -42,36 +67,26 @@ export const slurm: Dialect = {
   parseListing: (stdout) => linesOf(stdout).flatMap(parseRow),
   cancel: (ids) => ({ argv: ['scancel', ...ids], unset: ['SCANCEL_'] }),
 
-  queues: { argv: ['sinfo', '--noheader', '--all', '--exact', '--format=%P|%l|%a|%D|%c|%m|%G'], unset: ['SINFO_'] },
-  parseQueues,
-  parseWalltimeLimit(stdout, job) {
-    const own = job.directives.findLast((directive) => optionOf(directive) === '--partition');
-    const wanted = (own?.replace(/^(--partition|-p)[=\s]*/, '') ?? job.queue)?.split(',');
-    const limits = parseQueues(stdout).flatMap(({ name, isDefault, walltime }) =>
-      (wanted?.includes(name) ?? isDefault) ? (walltime ?? []) : [],
-    );
-    return limits.length > 0 ? Math.min(...limits) : null;
+  queues: {
+    argv: ['sinfo', '--noheader', '--all', '--exact', '--format=%P|%l|%a|%D|%c|%m|%G|%s|%B'],
+    unset: ['SINFO_'],
   },
+  parseQueues,
+  demandOf,
 };
-
-/** `[days-][hours:]minutes:seconds`; nothing for `infinite`. */
-function parseTime(text: string): number | undefined {
-  const match = /^(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$/.exec(text.trim());
-  return match
-    ? [86_400, 3600, 60, 1].reduce((total, unit, at) => total + unit * Number(match[at + 1] ?? 0), 0)
-    : undefined;
-}
 
 /** sinfo prints a line for each kind of node in each partition. */
 function parseQueues(stdout: string): Queue[] {
   const rows = linesOf(stdout)
     .map((line) => line.split('|'))
-    .filter((cells) => cells.length === 7);
+    .filter((cells) => cells.length === 9);
   return [...groupBy(rows, ([name = '']) => name)].map(([name, kinds]) => ({
     name: name.replace(/\*$/, ''),
     isDefault: name.endsWith('*'),
     isOpen: kinds[0][2] === 'up',
     walltime: parseTime(kinds[0][1] ?? '') ?? null,
+    nodesPerJob: parseRange(kinds[0][7] ?? ''),
+    coresPerNode: Number(kinds[0][8]) || null,
     nodeKinds: kinds.map(([, , , nodes = '', cores = '', memory = '', gres = '']) => {
       const gpus = [...gres.matchAll(/(?:^|,)gpu:(?:([^:,(]+):)?(\d+)(?=$|[,(])/g)];
       return {
@@ -83,6 +98,12 @@ function parseQueues(stdout: string): Queue[] {
       };
     }),
   }));
+}
+
+/** Such as `1-infinite`, `2-16` or `4`. A large number is abbreviated, as in `1-2K`, and then counts as no limit. */
+function parseRange(text: string): Queue['nodesPerJob'] {
+  const [fewest, most = fewest] = text.split('-');
+  return [Number(fewest) || 1, Number(most) || null];
 }
 
 function parseRow(line: string): QueueRow[] {

@@ -6,9 +6,11 @@ const LONG_OPTIONS: Readonly<Record<string, string>> = {
   '-c': '--cpus-per-task',
   '-d': '--dependency',
   '-J': '--job-name',
+  '-M': '--clusters',
   '-N': '--nodes',
   '-o': '--output',
   '-p': '--partition',
+  '-q': '--qos',
   '-t': '--time',
 };
 

@@ -1,7 +1,8 @@
 import { groupBy } from '../../model/collections';
-import { failure, linesOf } from '../../model/finding';
+import { MusterError, failure, linesOf } from '../../model/finding';
 import type { Dialect, QueueStatus } from '../batch/dialect';
 import type { RecordedJob, Submission } from './record';
+import { explainRefusal } from './refusal';
 import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
 import type { Runner, Survey } from './runner';
 
@@ -20,26 +21,10 @@ export class BatchRunner implements Runner {
   async submit(number: number, { pool }: Submission, script: string): Promise<string> {
     const { site, path } = this.folder;
     const command = this.dialect.submit(this.folder.file(scriptFile(number)), script);
-    const { status, stdout, stderr } = await site.call('run', { ...command, cwd: path });
-    const id = status === 0 ? this.dialect.parseSubmissionId(stdout) : undefined;
-    if (id !== undefined) return id;
-
-    const said = linesOf(`${stderr}\n${stdout}`);
-    if (status === 127) {
-      throw failure(
-        'submit-command-missing',
-        `${command.argv[0]} is not on PATH on ${site.name}.`,
-        'Set `host` to a login node, or load the batch system in your login profile.',
-        said,
-      );
-    }
-    const what = pool === null ? "the scheduler's job" : `the jobs of pool ${pool}`;
-    throw failure(
-      'submit-rejected',
-      `The batch system refused ${what}: ${said[0] ?? `exit status ${status}`}`,
-      'Correct the queue, account or resource request that it names.',
-      said.slice(1),
-    );
+    const outcome = await site.call('run', { ...command, cwd: path });
+    const id = outcome.status === 0 ? this.dialect.parseSubmissionId(outcome.stdout) : undefined;
+    if (id === undefined) throw new MusterError([explainRefusal(this.dialect, site.name, pool, outcome)]);
+    return id;
   }
 
   jobId({ submission: { id }, pool, index, key }: RecordedJob): string {

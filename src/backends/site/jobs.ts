@@ -46,7 +46,8 @@ export class Jobs {
     return (await this.folder.updateRecord((latest) => withSubmissionId(latest, number, id))).after;
   }
 
-  async view(fresh: boolean): Promise<JobsView> {
+  /** `oldestListing` is in seconds. By default it grows with the time since anything changed. */
+  async view(oldestListing?: number): Promise<JobsView> {
     const [stored, events, now] = await Promise.all([
       this.folder.record(),
       this.folder.events(),
@@ -56,7 +57,7 @@ export class Jobs {
       (latest, event) => Math.max(latest, event.at ?? 0),
       stored.changedAt,
     );
-    const since = fresh ? now : oldestUsefulListing(now, lastChange);
+    const since = Math.max(now - (oldestListing ?? Infinity), oldestUsefulListing(now, lastChange));
     const open = jobsOf(stored).filter((job) => !events.has(eventName.jobEnd(job)));
     const surveys = await Promise.all(
       [...this.byRunner(stored, open)].map(([runner, jobs]) => runner.survey(jobs, events, since)),

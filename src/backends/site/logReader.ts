@@ -1,6 +1,13 @@
 import { failure } from '../../model/finding';
 import { abridge } from '../../model/format';
-import { type LogReader, type LogSelection, SCHEDULER_SOURCE, jobSource } from '../../model/logs';
+import {
+  type LogReader,
+  type LogSelection,
+  type LogStart,
+  CHECK_SOURCE,
+  SCHEDULER_SOURCE,
+  jobSource,
+} from '../../model/logs';
 import type { Jobs } from './jobs';
 import { LineSplitter, mergeByTime } from './lines';
 import { jobsOf, workerNames } from './record';
@@ -19,7 +26,7 @@ export class SiteLogReader implements LogReader {
     private readonly folder: RunFolder,
     private readonly jobs: Jobs,
     private readonly selection: LogSelection,
-    private readonly tail: number | null,
+    private readonly start: LogStart,
   ) {}
 
   async read(flush = false): ReturnType<LogReader['read']> {
@@ -28,7 +35,8 @@ export class SiteLogReader implements LogReader {
       folder: this.folder.file('logs'),
       offsets: this.offsets,
       names: this.names,
-      tail: this.tail,
+      tail: this.start.tailBytes ?? null,
+      max_age: this.start.maxAge ?? null,
       limit: BYTES_PER_READ,
     };
     const { chunks, more } = await this.folder.site.call('follow', request);
@@ -56,28 +64,26 @@ export class SiteLogReader implements LogReader {
   }
 
   private async selectedFiles(): Promise<string[] | null> {
-    const { worker, job: jobId } = this.selection;
-    if (worker === undefined && jobId === undefined) return null;
+    const { worker, job: jobId, workers = worker === undefined ? [] : [worker] } = this.selection;
+    if (workers.length === 0 && jobId === undefined) return null;
+    if (worker === CHECK_SOURCE) return [`${CHECK_SOURCE}.log`];
     const record = await this.folder.record();
     const candidates = jobsOf(record).map((job) => ({
       job,
       id: this.jobs.idOf(record, job),
       processes: job.pool ? workerNames(job) : [SCHEDULER_SOURCE],
     }));
-    const match = candidates.find(({ id, processes }) =>
-      worker === undefined ? id === jobId : processes.includes(worker),
+    const wanted = new Set(workers);
+    const files = candidates.flatMap(({ job, id, processes }) => {
+      const chosen = processes.filter((name) => (wanted.size > 0 ? wanted.has(name) : id === jobId));
+      return chosen.length > 0 ? [jobLogName(job.number, job.index), ...chosen.map((name) => `${name}.log`)] : [];
+    });
+    if (files.length > 0) return files;
+    const known = candidates.flatMap(({ id, processes }) => (wanted.size > 0 ? processes : [id]));
+    throw failure(
+      'usage',
+      `${record.spec.name} has no ${wanted.size > 0 ? `worker "${abridge(workers)}"` : `job "${jobId}"`}.`,
+      `Choose from: ${abridge(known, 12)}.`,
     );
-    if (!match) {
-      const known = candidates.flatMap(({ id, processes }) => (worker === undefined ? [id] : processes));
-      throw failure(
-        'usage',
-        `${record.spec.name} has no ${worker === undefined ? `job "${jobId}"` : `worker "${worker}"`}.`,
-        `Choose from: ${abridge(known, 12)}.`,
-      );
-    }
-    return [
-      jobLogName(match.job.number, match.job.index),
-      ...(worker === undefined ? match.processes : [worker]).map((name) => `${name}.log`),
-    ];
   }
 }

@@ -1,6 +1,6 @@
 /** The run record: what a launch asked for. docs/run-folder.md describes the format. */
 import { range, sum } from '../../model/collections';
-import { failure } from '../../model/finding';
+import { type Finding, failure } from '../../model/finding';
 import type { Ending } from '../../model/observation';
 import { type ClusterSpec, type PoolSpec, workersPerJob } from '../../model/spec';
 
@@ -19,6 +19,10 @@ export interface RunRecord {
   /** When jobs were last added, released or cancelled. */
   readonly changedAt: number;
   readonly ending: Ending | null;
+  /** What the quick check warned of. */
+  readonly warnings?: readonly Finding[];
+  /** Set in a check, whose jobs start no Dask. It is the launcher's `--probe`. */
+  readonly probe?: 'facts' | 'command' | 'node';
 }
 
 /** One call to the batch system. It is recorded before the call, and gains its id after. */

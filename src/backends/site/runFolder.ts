@@ -3,6 +3,7 @@ import { failure, linesOf } from '../../model/finding';
 import { type RecordedJob, type RunRecord, parseRecord } from './record';
 
 export const RUNS_FOLDER = '.muster/runs';
+export const CHECKS_FOLDER = '.muster/checks';
 
 /** A small file that is written once. What it holds depends on its name. */
 export interface RunEvent {

@@ -33,7 +33,7 @@ export class SchedulerLink {
     if (!route) return { scheduler: null, telemetry: null };
     const { contact, host } = route;
     const text = (await this.fetch('state')) ?? (await this.folder.read('telemetry.json'))[0];
-    const report = text ? (JSON.parse(text) as Omit<Telemetry, 'age'> & { at: number }) : null;
+    const report = text ? (JSON.parse(text) as Omit<Telemetry, 'age'>) : null;
     return {
       scheduler: {
         address: `${contact.protocol}://${host ?? contact.addresses[0]?.host}:${contact.port}`,

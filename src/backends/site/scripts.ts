@@ -1,10 +1,12 @@
 /** Renders job scripts. No I/O happens here, so a preview is what gets submitted. */
-import type { ClusterSpec, JobSpec, PoolSpec, SchedulerSpec } from '../../model/spec';
+import { queuesFor } from '../../model/limits';
+import type { Queue } from '../../model/site';
+import { type ClusterSpec, type JobSpec, type PoolSpec, type SchedulerSpec, interfaceOf } from '../../model/spec';
 import type { Script } from '../backend';
 import type { Dialect } from '../batch/dialect';
 import { slurm } from '../batch/slurm';
 import { type RunRecord, newRecord, withSubmissionId } from './record';
-import { RUNS_FOLDER, jobLogName } from './runFolder';
+import { CHECKS_FOLDER, RUNS_FOLDER, jobLogName } from './runFolder';
 import { quote, quoteAll } from './shell';
 
 const DIALECTS: Readonly<Record<ClusterSpec['backend'], Dialect | undefined>> = { slurm, local: undefined };
@@ -42,14 +44,14 @@ export function workingDirectory(spec: ClusterSpec, profileFolder: string): stri
 
 /** `walltimeLimit` is that of the scheduler's queue, if known. */
 export function renderScript(record: RunRecord, number: number, walltimeLimit: number | null): string {
-  const { spec, submissions } = record;
+  const { spec, submissions, probe } = record;
   const { pool: poolName = null, firstSlot = 0, count = 1 } = submissions[number] ?? {};
   const pool = spec.pools.find(({ name }) => name === poolName);
   const job = pool ?? schedulerJob(spec, walltimeLimit);
-  const dialect = dialectFor(spec, poolName);
+  const dialect = probe === undefined || probe === 'node' ? dialectFor(spec, poolName) : undefined;
   const schedulerId = dialectFor(spec, null) ? (submissions[0]?.id ?? null) : null;
   const directives = dialect?.directives({
-    name: `muster-${spec.name}-${poolName ?? 'scheduler'}`,
+    name: `muster-${spec.name}-${probe ? 'check' : (poolName ?? 'scheduler')}`,
     job,
     arraySize: pool ? count : null,
     log: (index) => `logs/${jobLogName(number, index)}`,
@@ -70,6 +72,7 @@ export function renderScript(record: RunRecord, number: number, walltimeLimit: n
     ...(spread ? [spread.prefix] : []),
     // `module` often exists only in login shells. On this machine, the user's own environment must survive.
     `bash ${spec.host === null ? '' : '-l '}"$MUSTER_RUN/runtime/node.sh" --protocol ${spec.protocol}`,
+    ...(probe ? [`--probe ${probe}`] : []),
     ...(pool ? workerArguments(spec, pool, `"$((${firstSlot} + index))"`) : schedulerArguments(spec)),
   ];
   return [
@@ -77,7 +80,7 @@ export function renderScript(record: RunRecord, number: number, walltimeLimit: n
     ...(directives ?? []),
     '',
     `index=${index === undefined ? '0' : `$${index}`}`,
-    `export MUSTER_RUN="$HOME"/${quote(`${RUNS_FOLDER}/${spec.name}/${record.launchId}`)}`,
+    `export MUSTER_RUN="$HOME"/${quote(`${probe ? CHECKS_FOLDER : `${RUNS_FOLDER}/${spec.name}`}/${record.launchId}`)}`,
     `export MUSTER_JOB="${number}.$index"`,
     ...Object.entries(variables).flatMap(([name, value]) =>
       value === undefined ? [] : [`export ${name}=${quote(value)}`],
@@ -97,7 +100,19 @@ function profileVariables({ setup, python, env }: JobSpec): Record<string, strin
   };
 }
 
-function schedulerJob({ scheduler, pools }: ClusterSpec, limit: number | null): SchedulerSpec {
+/** The longest walltime that the scheduler's queue allows, or null for no known limit. */
+export function schedulerWalltimeLimit(spec: ClusterSpec, offered: readonly Queue[]): number | null {
+  const demand = dialectFor(spec, null)?.demandOf(spec.scheduler);
+  const limits = demand ? queuesFor(demand, offered).flatMap(({ walltime }) => walltime ?? []) : [];
+  return limits.length > 0 ? Math.min(...limits) : null;
+}
+
+/** A QOS can hold a limit that the queue does not show. A walltime that Muster chose then falls back to this. */
+export function shortestSchedulerWalltime({ scheduler, pools }: ClusterSpec): number | null {
+  return scheduler.walltime ?? (Math.max(...pools.map((pool) => pool.walltime ?? 0)) || null);
+}
+
+export function schedulerJob({ scheduler, pools }: ClusterSpec, limit: number | null): SchedulerSpec {
   const longest = Math.max(...pools.map((pool) => pool.walltime ?? QUEUE_WAIT_ALLOWANCE));
   return { ...scheduler, walltime: scheduler.walltime ?? Math.min(longest + QUEUE_WAIT_ALLOWANCE, limit ?? Infinity) };
 }
@@ -110,10 +125,11 @@ function schedulerArguments(spec: ClusterSpec): string[] {
 
 /** Lines of shell words: the launcher's own arguments, then after `--` the workers'. */
 function workerArguments(spec: ClusterSpec, pool: PoolSpec, slot: string): string[] {
+  const chosen = interfaceOf(spec, pool);
   const launcher = [
     `--processes=${pool.processes}`,
     ...(pool.gpus > 0 ? [`--gpus=${pool.gpus}`, ...(dialectOf(spec) ? [] : ['--claim-gpus'])] : []),
-    ...(spec.interface === null ? [] : [`--interface=${spec.interface}`]),
+    ...(chosen === null ? [] : [`--interface=${chosen}`]),
     ...(pool.localDirectory === null ? [] : [`--local-directory=${pool.localDirectory}`]),
   ];
   return [
@@ -125,13 +141,12 @@ function workerArguments(spec: ClusterSpec, pool: PoolSpec, slot: string): strin
 
 function generatedFlags(spec: ClusterSpec, pool: PoolSpec): string[] {
   const given = new Set(pool.args.map((arg) => arg.split('=')[0]));
-  const choosesAddress = given.has('--host') || given.has('--listen-address');
   const resources = Object.entries(pool.resources).map(([name, amount]) => `${name}=${amount}`);
   const flags = {
     '--nthreads': pool.threads,
     '--memory-limit': pool.memoryLimit,
     '--resources': resources.length > 0 ? resources.join(',') : null,
-    '--interface': choosesAddress ? null : spec.interface,
+    '--interface': interfaceOf(spec, pool),
     '--death-timeout': 60,
     '--dashboard-address': '127.0.0.1:0',
   };

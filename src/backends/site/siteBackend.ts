@@ -1,13 +1,15 @@
-import { randomInt } from 'node:crypto';
-import { remoteFile, remotePackage } from '../../connection/remoteFiles';
+import { remotePackage } from '../../connection/remoteFiles';
 import type { Site } from '../../connection/site';
-import { failure, linesOf } from '../../model/finding';
+import type { Depth, Inspection, NodeVisit, Preflight } from '../../model/inspection';
 import type { SiteOffer } from '../../model/site';
 import { type ClusterSpec, NAME_PATTERN } from '../../model/spec';
-import type { Backend, Launch } from '../backend';
-import { type RunRecord, newRecord } from './record';
+import type { Backend, Launch, NodeCheckOptions } from '../backend';
+import { furnish, makeSecrets, newLaunchId, under } from './furnish';
+import { inspectFromLogin } from './loginCheck';
+import { inspectOnNode } from './nodeCheck';
+import { newRecord } from './record';
 import { RUNS_FOLDER, RunFolder } from './runFolder';
-import { dialectFor, workingDirectory } from './scripts';
+import { dialectFor, schedulerWalltimeLimit, workingDirectory } from './scripts';
 import { SiteLaunch } from './siteLaunch';
 import { surveySite } from './survey';
 
@@ -40,12 +42,33 @@ export class SiteBackend implements Backend {
     return id ? new SiteLaunch(id, new RunFolder(this.site, `${folder}/${id}`)) : undefined;
   }
 
-  async start(spec: ClusterSpec, previous: Launch | undefined, profileFolder: string): Promise<Launch | undefined> {
-    const [clusterFolder, now] = await Promise.all([this.clusterFolder(spec.name), this.site.call('clock', {})]);
+  inspect(spec: ClusterSpec, profileFolder: string, depth: Depth): Promise<Inspection> {
+    return inspectFromLogin(this.site, spec, profileFolder, depth);
+  }
+
+  inspectNode(spec: ClusterSpec, profileFolder: string, options: NodeCheckOptions): Promise<NodeVisit | undefined> {
+    return inspectOnNode(this.site, spec, profileFolder, options);
+  }
+
+  async start(
+    spec: ClusterSpec,
+    previous: Launch | undefined,
+    profileFolder: string,
+    preflight: () => Promise<Preflight>,
+  ): Promise<Launch | undefined> {
+    const [{ home }, clusterFolder, now] = await Promise.all([
+      this.site.identity(),
+      this.clusterFolder(spec.name),
+      this.site.call('clock', {}),
+    ]);
     const id = newLaunchId(now);
     const folder = new RunFolder(this.site, `${clusterFolder}/${id}`);
     const record = newRecord(id, spec, workingDirectory(spec, profileFolder), now);
-    const [walltimeLimit] = await Promise.all([this.schedulerWalltimeLimit(spec), this.furnish(folder, record)]);
+    const [walltimeLimit, verdict] = await Promise.all([
+      this.schedulerWalltimeLimit(spec),
+      preflight(),
+      furnish(folder, record, under(`${home}/.muster/python`, remotePackage('muster'))).then(() => makeSecrets(folder)),
+    ]);
 
     if (
       !(await this.site.call('swap', { path: `${clusterFolder}/current`, expected: previous?.id ?? null, text: id }))
@@ -54,7 +77,7 @@ export class SiteBackend implements Backend {
       return undefined;
     }
     const launch = new SiteLaunch(id, folder);
-    await launch.submit(record, walltimeLimit);
+    await launch.submit(record, walltimeLimit, verdict);
     return launch;
   }
 
@@ -62,46 +85,9 @@ export class SiteBackend implements Backend {
     return `${(await this.site.identity()).home}/${RUNS_FOLDER}/${name}`;
   }
 
-  /** Each launch has its own copy of the code, so updating Muster never changes a running cluster. */
-  private async furnish(folder: RunFolder, record: RunRecord): Promise<void> {
-    const { home } = await this.site.identity();
-    const client = remotePackage('muster');
-    const runtime = { ...client, ...remotePackage('muster_node'), 'node.sh': remoteFile('node.sh') };
-    const under = (base: string, files: Record<string, string>): [string, string][] =>
-      Object.entries(files).map(([name, text]) => [`${base}/${name}`, text]);
-    await this.site.call('write', {
-      folders: [folder.file('logs'), folder.file('events')],
-      files: Object.fromEntries([
-        [folder.file('record.json'), JSON.stringify(record, null, 2)],
-        ...under(folder.file('runtime'), runtime),
-        ...under(`${home}/.muster/python`, client),
-      ]),
-    });
-    const { status, stderr } = await this.site.call('run', {
-      argv: ['bash', '-c', remoteFile('make-secrets.sh')],
-      cwd: folder.path,
-    });
-    if (status !== 0) {
-      throw failure(
-        'keys-failed',
-        `The launch's TLS key could not be made on ${this.site.name}.`,
-        'Check that `openssl` works in a login shell there.',
-        linesOf(stderr),
-      );
-    }
-  }
-
   private async schedulerWalltimeLimit(spec: ClusterSpec): Promise<number | null> {
     const dialect = dialectFor(spec, null);
     if (!dialect || spec.scheduler.walltime !== null) return null;
-    return dialect.parseWalltimeLimit((await this.site.call('run', dialect.queues)).stdout, spec.scheduler);
+    return schedulerWalltimeLimit(spec, dialect.parseQueues((await this.site.call('run', dialect.queues)).stdout));
   }
-}
-
-/** Such as 20260101-120000-k3f9, in UTC. */
-function newLaunchId(now: number): string {
-  const stamp = new Date(now * 1000).toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
-  return `${stamp}-${randomInt(36 ** 4)
-    .toString(36)
-    .padStart(4, '0')}`;
 }

@@ -1,14 +1,20 @@
 import { posix } from 'node:path';
-import { MusterError, failure, findingsOf } from '../../model/finding';
-import type { LogReader, LogSelection } from '../../model/logs';
+import { CheckRefusal, MusterError, failure, findingsOf, isError } from '../../model/finding';
+import type { Preflight } from '../../model/inspection';
+import { CHECK_SOURCE, type LogReader, type LogSelection, type LogStart } from '../../model/logs';
 import type { Ending, Observation, ObservedJob } from '../../model/observation';
 import { isLive } from '../../model/snapshot';
-import type { ClientAccess, DashboardAccess, Launch } from '../backend';
+import type { ClusterSpec } from '../../model/spec';
+import type { ClientAccess, DashboardAccess, Launch, Script } from '../backend';
 import { Jobs, type JobsView } from './jobs';
 import { SiteLogReader } from './logReader';
 import { type RecordedJob, type RunRecord, jobsOf, resized, workerNames } from './record';
-import { type RunFolder, eventName } from './runFolder';
+import { type RunFolder, eventName, scriptFile } from './runFolder';
 import { RETIRE_SECONDS, SchedulerLink } from './schedulerLink';
+import { renderScript, shortestSchedulerWalltime } from './scripts';
+import { awaitsExplanation } from './suspicion';
+
+const ALERT_POLL_SECONDS = 3;
 
 /** A launch whose whole state is its run folder, so any window on any machine can take it up. */
 export class SiteLaunch implements Launch {
@@ -25,8 +31,9 @@ export class SiteLaunch implements Launch {
   }
 
   /** The scheduler goes first, since the workers' jobs wait for it by id. */
-  async submit(record: RunRecord, walltimeLimit: number | null): Promise<void> {
+  async submit(record: RunRecord, walltimeLimit: number | null, preflight: Preflight): Promise<void> {
     try {
+      await this.heed(preflight);
       let latest = await this.submitScheduler(record, walltimeLimit);
       for (let number = 1; number < record.submissions.length && !latest.ending; number += 1)
         latest = await this.jobs.submit(latest, number);
@@ -40,28 +47,12 @@ export class SiteLaunch implements Launch {
   }
 
   async observe(fresh = false): Promise<Observation> {
-    const view = await this.jobs.view(fresh);
-    const { record, events, now, jobs, queueError } = view;
-    await this.cancelStrays(view);
-    const observed = jobs.map((job) => job.observed) as [ObservedJob, ...ObservedJob[]];
-    const reason = events.get(eventName.schedulerEnd)?.reason;
-    const schedulerQuit = reason === 'idle' || reason === 'no-workers' || reason === 'shutdown' ? reason : null;
-    const isUp = observed[0].state !== 'pending' && isLive(observed[0].state) && !record.ending && !schedulerQuit;
-    const link = isUp ? await this.scheduler.observe(now) : { scheduler: null, telemetry: null };
-    return {
-      launchId: this.id,
-      spec: record.spec,
-      directory: record.directory,
-      ending: record.ending,
-      schedulerQuit,
-      jobs: observed,
-      queueError,
-      ...link,
-    };
+    const observation = await this.look(fresh ? 0 : undefined);
+    return !fresh && awaitsExplanation(observation) ? this.look(ALERT_POLL_SECONDS) : observation;
   }
 
   async scale(pool: string, target: number): Promise<void> {
-    const view = await this.jobs.view(true);
+    const view = await this.jobs.view(0);
     const states = new Map(view.jobs.map(({ recorded, observed }) => [recorded.key, observed.state]));
     const progress = ({ key }: RecordedJob): 'ended' | 'queued' | 'started' => {
       const state = states.get(key) ?? 'pending';
@@ -93,12 +84,22 @@ export class SiteLaunch implements Launch {
         ),
     ]);
     await recorded.catch(() => undefined);
-    await this.jobs.cancel(await this.jobs.view(true), () => true);
+    await this.jobs.cancel(await this.jobs.view(0), () => true);
     await recorded;
   }
 
-  logs(selection: LogSelection, tailBytes?: number): LogReader {
-    return new SiteLogReader(this.folder, this.jobs, selection, tailBytes ?? null);
+  logs(selection: LogSelection, start: LogStart = {}): LogReader {
+    return new SiteLogReader(this.folder, this.jobs, selection, start);
+  }
+
+  async scripts(spec: ClusterSpec): Promise<Pick<Script, 'pool' | 'text'>[]> {
+    const record = await this.folder.record();
+    const submitted = await this.folder.read(...record.submissions.map((_, number) => scriptFile(number)));
+    return record.submissions.map(({ pool }, number) => {
+      // The directives depend on what the queue allowed at the time.
+      const [directives = '', ...body] = renderScript({ ...record, spec }, number, null).split('\n\n');
+      return { pool, text: [submitted[number]?.split('\n\n')[0] ?? directives, ...body].join('\n\n') };
+    });
   }
 
   clientAccess(): Promise<ClientAccess> {
@@ -115,18 +116,46 @@ export class SiteLaunch implements Launch {
     await this.folder.remove();
   }
 
-  /** A QOS can hold a limit that the queue does not show. A walltime that Muster chose then falls back to the pools'. */
+  private async look(oldestListing: number | undefined): Promise<Observation> {
+    const view = await this.jobs.view(oldestListing);
+    const { record, events, now, jobs, queueError } = view;
+    await this.cancelStrays(view);
+    const observed = jobs.map((job) => job.observed) as [ObservedJob, ...ObservedJob[]];
+    const reason = events.get(eventName.schedulerEnd)?.reason;
+    const schedulerQuit = reason === 'idle' || reason === 'no-workers' || reason === 'shutdown' ? reason : null;
+    const isUp = observed[0].state !== 'pending' && isLive(observed[0].state) && !record.ending && !schedulerQuit;
+    const link = isUp ? await this.scheduler.observe(now) : { scheduler: null, telemetry: null };
+    return {
+      launchId: this.id,
+      spec: record.spec,
+      directory: record.directory,
+      ending: record.ending,
+      warnings: record.warnings ?? [],
+      schedulerQuit,
+      jobs: observed,
+      queueError,
+      ...link,
+    };
+  }
+
+  private async heed({ findings, log }: Preflight): Promise<void> {
+    if (log.length > 0) await this.folder.write({ [`logs/${CHECK_SOURCE}.log`]: `${log.join('\n')}\n` });
+    const [first, ...rest] = findings;
+    if (first && isError(first)) throw new CheckRefusal([first, ...rest]);
+    if (first) await this.folder.updateRecord((record) => ({ ...record, warnings: findings }));
+  }
+
   private async submitScheduler(record: RunRecord, walltimeLimit: number | null): Promise<RunRecord> {
     try {
       return await this.jobs.submit(record, 0, walltimeLimit);
     } catch (error) {
-      const { scheduler, pools } = record.spec;
-      const longest = Math.max(...pools.map((pool) => pool.walltime ?? 0));
+      const shortest = shortestSchedulerWalltime(record.spec);
       const said = findingsOf(error)
         .flatMap(({ message, evidence }) => [message, ...evidence])
         .join('\n');
-      if (scheduler.walltime !== null || longest === 0 || !/MaxWall|time limit/i.test(said)) throw error;
-      return this.jobs.submit(record, 0, longest);
+      if (record.spec.scheduler.walltime !== null || shortest === null || !/MaxWall|time limit/i.test(said))
+        throw error;
+      return this.jobs.submit(record, 0, shortest);
     }
   }
 

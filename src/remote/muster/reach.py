@@ -44,6 +44,41 @@ def is_scheduler(host: str, port: int, token: str, timeout: float) -> bool:
     return request(host, port, HELLO_PATH, challenge, None, timeout) == sign(token, "answer", nonce)
 
 
+def answer_to(token: str, challenge: str) -> Optional[str]:
+    nonce, _, signature = challenge.partition(" ")
+    is_ours = hmac.compare_digest(signature.encode(), sign(token, "ask", nonce).encode())
+    return sign(token, "answer", nonce) if is_ours else None
+
+
+def answer_hellos(token: str, seconds: float) -> int:
+    """Passes for the launch's scheduler for a while, so that a check can try the network. Returns the port."""
+    import http.server  # only checks need these, and every login imports this module
+    import socketserver
+
+    class Hello(http.server.BaseHTTPRequestHandler):
+        timeout = 5
+
+        def do_GET(self) -> None:
+            answer = answer_to(token, self.headers.get(CHALLENGE_HEADER, ""))
+            self.send_response(200 if answer else 401)
+            self.end_headers()
+            self.wfile.write((answer or "").encode())
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    def serve() -> None:
+        with server:
+            while time.monotonic() < deadline:
+                server.handle_request()
+
+    server = socketserver.TCPServer(("", 0), Hello)
+    server.timeout = 1
+    deadline = time.monotonic() + seconds
+    threading.Thread(target=serve, daemon=True).start()
+    return server.server_address[1]
+
+
 def locate(hosts: List[str], port: int, token: str, timeout: float = 5) -> Optional[str]:
     """Tries all hosts at once, and returns the earliest in the list among those that answer promptly."""
     outcomes: queue.Queue[Dict[str, bool]] = queue.Queue()

@@ -51,12 +51,11 @@ class SignIn(web.RequestHandler):
 
 class Hello(web.RequestHandler):
     def get(self) -> None:
-        self.write(reach.sign(TOKEN, "answer", challenge_of(self.request)[0]))
+        self.write(answer_to(self.request) or "")
 
 
-def challenge_of(request: HTTPServerRequest) -> tuple[str, str]:
-    nonce, _, signature = request.headers.get(reach.CHALLENGE_HEADER, "").partition(" ")
-    return nonce, signature
+def answer_to(request: HTTPServerRequest) -> str | None:
+    return reach.answer_to(TOKEN, request.headers.get(reach.CHALLENGE_HEADER, ""))
 
 
 def matches(given: str, wanted: str) -> bool:
@@ -78,8 +77,7 @@ def _install() -> None:
             return application.get_handler_delegate(request, SignIn)
         if is_owner(request):
             return find_handler(application, request, **kwargs)
-        nonce, signature = challenge_of(request)
-        is_hello = request.path == reach.HELLO_PATH and matches(signature, reach.sign(TOKEN, "ask", nonce))
+        is_hello = request.path == reach.HELLO_PATH and answer_to(request)
         return application.get_handler_delegate(request, Hello if is_hello else Refusal)
 
     RoutingApplication.find_handler = guarded  # type: ignore[assignment, method-assign]

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
 
+from muster_node.environment import dask_environment
 from muster_node.run_folder import RunFolder
-from muster_node.start_scheduler import start_scheduler
+from muster_node.start_scheduler import SCHEDULER_COMMAND, start_scheduler
 from muster_node.start_workers import start_workers
 from muster_node.supervisor import LaunchError
 
@@ -15,10 +17,11 @@ def parse(arguments: list[str]) -> Namespace:
     """Everything after the first `--` goes to the workers untouched."""
     parser = ArgumentParser(prog="muster_node")
     parser.add_argument("--protocol", required=True)
+    parser.add_argument("--probe", choices=("facts", "command", "node"), help="report on this host, and start nothing")
     roles = parser.add_subparsers(required=True)
 
     scheduler = roles.add_parser("scheduler")
-    scheduler.set_defaults(start=start_scheduler)
+    scheduler.set_defaults(start=start_scheduler, command=SCHEDULER_COMMAND, gpus=0, local_directory=None)
     scheduler.add_argument("--listen", required=True)
     scheduler.add_argument("--idle-timeout", type=float, default=0)
 
@@ -39,8 +42,15 @@ def parse(arguments: list[str]) -> Namespace:
 
 def main() -> int:
     options = parse(sys.argv[1:])
+    run = RunFolder()
+    env = dask_environment(run.path, options.protocol)
+    sys.path[1:1] = env["PYTHONPATH"].split(os.pathsep)
+    if options.probe:
+        from muster_node.probe import probe  # its imports would slow every launch
+
+        options.start = probe
     try:
-        status: int = options.start(RunFolder(), options)
+        status: int = options.start(run, options, env)
     except LaunchError as error:
         print(f"muster: {error}", file=sys.stderr)
         return 1

@@ -6,10 +6,8 @@ import asyncio
 import json
 import logging
 import os
-import socket
 import time
 
-import psutil
 from distributed import Scheduler
 from tornado import web
 from tornado.ioloop import PeriodicCallback
@@ -17,11 +15,13 @@ from tornado.ioloop import PeriodicCallback
 import muster.tls_guard  # noqa: F401
 from muster.access import CONTACT_FILE
 from muster_node import http_guard
+from muster_node.interfaces import own_interfaces
 from muster_node.lifetime import Census, IdleClock, take_census
 from muster_node.run_folder import RunFolder
 from muster_node.telemetry import Telemetry
 
 TICK_SECONDS = 2
+SAMPLE_SECONDS = 1
 LOOPBACK = "127.0.0.1"
 
 logger = logging.getLogger("distributed.muster")
@@ -89,16 +89,12 @@ class Retire(Route):
 
 
 def own_addresses() -> list[dict[str, str]]:
-    """Every IPv4 address that the scheduler listens on, loopback last."""
+    """Every IPv4 address that the scheduler listens on: the fastest first, and loopback last."""
     loopback = [{"interface": "lo", "host": LOOPBACK}]
     if os.environ["MUSTER_LISTEN"] == LOOPBACK:
         return loopback
-    return [
-        {"interface": interface, "host": entry.address}
-        for interface, entries in psutil.net_if_addrs().items()
-        for entry in entries
-        if entry.family == socket.AF_INET and not entry.address.startswith("127.")
-    ] + loopback
+    usable = (interface for interface in own_interfaces() if interface.is_usable)
+    return [{"interface": name, "host": str(address)} for name, address, _ in usable] + loopback
 
 
 def dask_setup(scheduler: Scheduler) -> None:
@@ -115,6 +111,9 @@ def dask_setup(scheduler: Scheduler) -> None:
     scheduler.add_plugin(steward.telemetry)
     scheduler.handlers["muster_census"] = census
     scheduler.periodic_callbacks["muster"] = PeriodicCallback(steward.tick, TICK_SECONDS * 1000)
+    scheduler.periodic_callbacks["muster-waits"] = PeriodicCallback(
+        steward.telemetry.waits.sample, SAMPLE_SECONDS * 1000
+    )
     routes = {"/muster/v1/state": State, "/muster/v1/retire": Retire, "/muster/v1/sign-in-link": SignInLink}
     scheduler.http_application.add_handlers(
         ".*", [(path, route, {"steward": steward}) for path, route in routes.items()]

@@ -7,19 +7,18 @@ import time
 from argparse import Namespace
 
 from muster_node import batch
-from muster_node.environment import dask_environment
 from muster_node.run_folder import RunFolder
 from muster_node.supervisor import Supervisor
 
 QUEUE_CHECK_SECONDS = 600
+SCHEDULER_COMMAND = ["-m", "distributed.cli.dask_scheduler"]
 
 
-def start_scheduler(run: RunFolder, options: Namespace) -> int:
-    env = dask_environment(run.path, options.protocol)
+def start_scheduler(run: RunFolder, options: Namespace, env: dict[str, str]) -> int:
     env["MUSTER_IDLE_TIMEOUT"] = str(options.idle_timeout)
     env["MUSTER_LISTEN"] = options.listen
     argv = [
-        *(sys.executable, "-m", "distributed.cli.dask_scheduler"),
+        *(sys.executable, *SCHEDULER_COMMAND),
         *("--protocol", options.protocol, "--host", options.listen, "--port", "0"),
         *("--dashboard-address", f"{options.listen}:0", "--preload", "muster_node.scheduler_preload"),
     ]

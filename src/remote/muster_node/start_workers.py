@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import socket
 import sys
 import tempfile
 import time
@@ -13,23 +11,26 @@ from pathlib import Path
 
 from muster.access import Access
 from muster_node import batch
-from muster_node.environment import dask_environment, expand
 from muster_node.gpu_sampler import sampling
 from muster_node.gpu_shares import claim_gpus, granted_gpus, share_gpus
+from muster_node.interfaces import require_interface
+from muster_node.route import choose_route
 from muster_node.run_folder import SCHEDULER_JOB, RunFolder, worker_name
+from muster_node.scratch import make_scratch_folder
 from muster_node.supervisor import LaunchError, Supervisor
 
 SCHEDULER_START_SECONDS = 900
 QUEUE_CHECK_SECONDS = 60
-LOCATE_ATTEMPTS = 3
 PRELOAD = "muster_node.worker_preload"
 
 
-def start_workers(run: RunFolder, options: Namespace) -> int:
-    env = dask_environment(run.path, options.protocol)
-    scratch_root = scratch_folder(options.local_directory, env)
-    address = wait_for_scheduler(run, options.interface)
-    if address is None:
+def start_workers(run: RunFolder, options: Namespace, env: dict[str, str]) -> int:
+    scratch_root = make_scratch_folder(options.local_directory, env)
+    if options.interface is not None:
+        require_interface(options.interface)
+    access = wait_for_scheduler(run)
+    route = None if access is None else choose_route(run, access, options.interface)
+    if access is None or route is None:
         print("muster: the scheduler has ended, so this job starts no workers")
         return 0
 
@@ -38,21 +39,27 @@ def start_workers(run: RunFolder, options: Namespace) -> int:
     env["DASK_DISTRIBUTED__WORKER__PRELOAD"] = repr([PRELOAD])
     first_place = int(env["MUSTER_RANK"]) * options.processes
     gpus = take_gpus(run, options, env)
-    supervisor = Supervisor(run)
+    running = {
+        worker_name(options.pool, options.slot, first_place + index): share
+        for index, share in enumerate(share_gpus(gpus, options.processes))
+    }
+    worst = 0
     with ExitStack() as stack:
         # Workers that share a scratch folder delete each other's lock files.
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="muster-", dir=scratch_root)))
         env["MUSTER_GPU_READINGS"] = str(scratch / "gpus.json")
         stack.enter_context(sampling(gpus, env, scratch / "gpus.json"))
-        for index, share in enumerate(share_gpus(gpus, options.processes)):
-            name = worker_name(options.pool, options.slot, first_place + index)
-            own = ["--name", name, "--local-directory", str(scratch / name)]
-            devices = dict.fromkeys(("MUSTER_GPUS", "CUDA_VISIBLE_DEVICES") if share else (), ",".join(share))
-            supervisor.start(name, [*command, address, *own, *preload, *options.worker_args], {**env, **devices})
-        worst = 0
-        for name, status in supervisor.exits(run.is_over):
-            run.note(f"worker.{name}.exit", status=status)
-            worst = worst or status
+        while route is not None:
+            supervisor = Supervisor(run, restart_on=route.given_up_by)
+            for name, share in running.items():
+                own = [route.address, "--name", name, "--local-directory", str(scratch / name)]
+                devices = dict.fromkeys(("MUSTER_GPUS", "CUDA_VISIBLE_DEVICES") if share else (), ",".join(share))
+                supervisor.start(name, [*command, *own, *preload, *options.worker_args], {**env, **devices})
+            for name, status in supervisor.exits(run.is_over):
+                run.note(f"worker.{name}.exit", status=status)
+                worst = worst or status
+                del running[name]
+            route = choose_route(run, access, options.interface) if running and supervisor.is_restarting else None
     return worst
 
 
@@ -73,28 +80,14 @@ def preload_flag(command: list[str], worker_args: list[str]) -> list[str]:
     return ["--preload-nanny" if is_stock and not has_own else "--preload", PRELOAD]
 
 
-def scratch_folder(configured: str | None, env: dict[str, str]) -> str:
-    if configured is None:
-        candidates = (env.get("SLURM_TMPDIR"), env.get("TMPDIR"))
-        return next((path for path in candidates if path and os.access(path, os.W_OK)), "/tmp")
-    try:
-        folder = os.path.expanduser(expand(configured, env, strict=True))
-        os.makedirs(folder, mode=0o700, exist_ok=True)
-    except KeyError as error:
-        raise LaunchError(f"local-directory uses ${error.args[0]}, which is not set on this node") from None
-    except OSError as error:
-        raise LaunchError(f"cannot create local-directory {error.filename}: {error.strerror}") from None
-    return os.path.abspath(folder)
-
-
-def wait_for_scheduler(run: RunFolder, interface: str | None) -> str | None:
-    """Returns the scheduler's address, or None if it has ended."""
+def wait_for_scheduler(run: RunFolder) -> Access | None:
+    """Returns None if it has ended."""
     started = time.monotonic()
     next_queue_check = started + 1
     while not run.is_over():
         access = Access.read(run.path)
         if access is not None:
-            return locate(run, access, interface)
+            return access
         now = time.monotonic()
         if now >= next_queue_check:
             next_queue_check = now + QUEUE_CHECK_SECONDS
@@ -113,13 +106,3 @@ def scheduler_left_the_queue(run: RunFolder) -> bool:
     scheduler_id = run.record()["submissions"][0]["id"]
     live = batch.live_submissions() if scheduler_id else None
     return live is not None and scheduler_id not in live
-
-
-def locate(run: RunFolder, access: Access, interface: str | None) -> str | None:
-    for _ in range(LOCATE_ATTEMPTS):
-        address = access.locate(interface)
-        if address is not None or run.is_over():
-            return address
-        time.sleep(0.3)
-    tried = ", ".join(f"{entry['host']} ({entry['interface']})" for entry in access.addresses)
-    raise LaunchError(f"{socket.gethostname()} cannot reach the scheduler at any of its addresses: {tried}")

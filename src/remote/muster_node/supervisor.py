@@ -20,7 +20,10 @@ class LaunchError(Exception):
 
 
 class Supervisor:
-    def __init__(self, run: RunFolder) -> None:
+    def __init__(self, run: RunFolder, restart_on: str | None = None) -> None:
+        """The event `restart_on` ends the processes without their exits being reported."""
+        self.is_restarting = False
+        self._restart_on = restart_on
         self._run = run
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._parent = os.getppid()
@@ -45,15 +48,19 @@ class Supervisor:
                 next_check = now + CHECK_SECONDS
                 if os.getppid() != self._parent or should_stop():
                     self._stop()
+                elif self._kill_at is None and self._restart_on and self._restart_on in self._run.events():
+                    self._stop(is_restarting=True)
             for name, child in list(self._children.items()):
                 status = child.poll()
                 if status is not None:
                     del self._children[name]
-                    yield name, status if status >= 0 else 128 - status
+                    if not self.is_restarting:
+                        yield name, status if status >= 0 else 128 - status
                 elif self._kill_at is not None and now >= self._kill_at:
                     child.kill()
 
-    def _stop(self) -> None:
+    def _stop(self, is_restarting: bool = False) -> None:
+        self.is_restarting = is_restarting
         if self._kill_at is None:
             self._kill_at = time.monotonic() + GRACE_SECONDS
             for child in list(self._children.values()):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import socket
 import time
 from collections import Counter, defaultdict, deque
 from typing import Any
@@ -12,8 +14,12 @@ from distributed.comm import connect, get_address_host_port
 from distributed.diagnostics.plugin import SchedulerPlugin
 from distributed.scheduler import WorkerState
 
-CONNECT_SECONDS = 4
-ATTEMPTS_BEFORE_VERDICT = 2
+from muster_node.interfaces import own_interfaces
+from muster_node.waits import Waits
+
+CONNECT_SECONDS = 3
+PATIENT_ATTEMPTS = 2
+RETRY_SECONDS = 10
 EVENTS_KEPT = 8
 
 
@@ -28,6 +34,8 @@ class Telemetry(SchedulerPlugin):
         self._joins: Counter[str] = Counter()
         self._names: dict[str, str] = {}
         self._events: defaultdict[str, deque[dict[str, Any]]] = defaultdict(lambda: deque(maxlen=EVENTS_KEPT))
+        self._host = {"host": socket.gethostname(), "interfaces": [entry._asdict() for entry in own_interfaces()]}
+        self.waits = Waits(scheduler, self._completed)
         self.last_activity = time.monotonic()
         self.has_worked = False
 
@@ -42,7 +50,7 @@ class Telemetry(SchedulerPlugin):
         self._probes[worker] = asyncio.create_task(self._probe(worker))
 
     def remove_worker(self, scheduler: Scheduler, worker: str, **kwargs: Any) -> None:
-        if name := self._names.pop(worker, None):
+        if name := self._names.get(worker):
             self._note(name, "left")
         self._reachable.pop(worker, None)
         if probe := self._probes.pop(worker, None):
@@ -68,6 +76,8 @@ class Telemetry(SchedulerPlugin):
             "joins": dict(self._joins),
             "events": {name: list(events) for name, events in self._events.items()},
             "waitingTasks": len(scheduler.queued) + len(scheduler.unrunnable),
+            "stuckTasks": self.waits.stuck_tasks(self._names),
+            "scheduler": self._host,
         }
 
     def _note(self, name: str, kind: str, reason: str | None = None) -> None:
@@ -80,6 +90,7 @@ class Telemetry(SchedulerPlugin):
             "address": worker.address,
             "host": place.get("host", worker.host),
             "pid": place.get("pid", worker.pid),
+            "interface": place.get("interface"),
             "gpus": place.get("gpus", []),
             "gpuReadings": metrics.get("muster_gpus") or [],
             "age": round(max(0, time.time() - worker.last_seen), 1),
@@ -91,30 +102,31 @@ class Telemetry(SchedulerPlugin):
             "cpu": metrics.get("cpu"),
             "memory": metrics.get("memory"),
             "memoryLimit": worker.memory_limit or None,
+            "resources": worker.resources,
+            "waits": self.waits.describe(worker),
         }
 
     async def _probe(self, address: str) -> None:
         """Joining shows only that the worker reaches the scheduler. Results travel the other way."""
-        failures = 0
         while not await self._answers(address):
-            failures += 1
-            if failures >= ATTEMPTS_BEFORE_VERDICT:
-                self._reachable[address] = False
-            await asyncio.sleep(min(failures, 30))
+            self._reachable[address] = False
+            await asyncio.sleep(RETRY_SECONDS)
         self._reachable[address] = True
 
     async def _answers(self, address: str) -> bool:
-        try:
+        with contextlib.suppress(OSError):
             comm = await connect(address, timeout=CONNECT_SECONDS, **self._scheduler.connection_args)
             await comm.close()
             return True
-        except OSError:
-            pass
         # A task that holds the GIL stalls Dask's handshake, but not the kernel's.
-        try:
-            opening = asyncio.open_connection(*get_address_host_port(address))
-            _, writer = await asyncio.wait_for(opening, CONNECT_SECONDS)
+        for _attempt in range(PATIENT_ATTEMPTS):
+            try:
+                opening = asyncio.open_connection(*get_address_host_port(address))
+                _, writer = await asyncio.wait_for(opening, CONNECT_SECONDS)
+            except asyncio.TimeoutError:
+                continue
+            except OSError:
+                return False
             writer.close()
             return True
-        except (OSError, asyncio.TimeoutError):
-            return False
+        return False

@@ -13,6 +13,7 @@ from distributed import Nanny, Worker
 import muster.tls_guard  # noqa: F401
 import muster_node.http_guard  # noqa: F401
 from muster_node.gpu_sampler import Subscriber
+from muster_node.interfaces import own_interfaces
 from muster_node.run_folder import RunFolder
 
 LOG_TAIL_BYTES = 32 * 1024
@@ -27,10 +28,14 @@ def dask_setup(worker: Worker | Nanny) -> None:
     gpus = list(filter(None, os.environ.get("MUSTER_GPUS", "").split(",")))
     # Dask's own idea of a host is an IP address.
     place = {"host": socket.gethostname(), "pid": os.getpid(), "gpus": gpus, "lastDeath": last_death(str(worker.name))}
-    worker.startup_information["muster"] = lambda _: place
+    worker.startup_information["muster"] = lambda _: {**place, "interface": interface_of(worker)}
     if gpus:
         subscriber = Subscriber(gpus, Path(os.environ["MUSTER_GPU_READINGS"]))
         worker.metrics["muster_gpus"] = lambda _: subscriber.latest()
+
+
+def interface_of(worker: Worker) -> str | None:
+    return next((name for name, address, _ in own_interfaces() if f"//{address}:" in worker.address), None)
 
 
 def last_death(name: str) -> str | None:

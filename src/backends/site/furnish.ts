@@ -1,0 +1,47 @@
+/** Fills a new run folder. */
+import { randomInt } from 'node:crypto';
+import { remoteFile, remotePackage } from '../../connection/remoteFiles';
+import { failure, linesOf } from '../../model/finding';
+import type { RunRecord } from './record';
+import type { RunFolder } from './runFolder';
+
+/** Such as 20260101-120000-k3f9, in UTC. */
+export function newLaunchId(now: number): string {
+  const stamp = new Date(now * 1000).toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
+  return `${stamp}-${randomInt(36 ** 4)
+    .toString(36)
+    .padStart(4, '0')}`;
+}
+
+export function under(base: string, files: Readonly<Record<string, string>>): Record<string, string> {
+  return Object.fromEntries(Object.entries(files).map(([name, text]) => [`${base}/${name}`, text]));
+}
+
+/** Each launch has its own copy of the code, so updating Muster never changes a running cluster. */
+export async function furnish(
+  folder: RunFolder,
+  record: RunRecord,
+  moreFiles: Readonly<Record<string, string>> = {},
+): Promise<void> {
+  const runtime = { ...remotePackage('muster'), ...remotePackage('muster_node'), 'node.sh': remoteFile('node.sh') };
+  await folder.site.call('write', {
+    folders: [folder.file('logs'), folder.file('events')],
+    files: {
+      [folder.file('record.json')]: JSON.stringify(record, null, 2),
+      ...under(folder.file('runtime'), runtime),
+      ...moreFiles,
+    },
+  });
+}
+
+export async function makeSecrets({ site, path }: RunFolder): Promise<void> {
+  const { status, stderr } = await site.call('run', { argv: ['bash', '-c', remoteFile('make-secrets.sh')], cwd: path });
+  if (status !== 0) {
+    throw failure(
+      'keys-failed',
+      `The launch's TLS key could not be made on ${site.name}.`,
+      'Check that `openssl` works in a login shell there.',
+      linesOf(stderr),
+    );
+  }
+}

@@ -1,0 +1,103 @@
+/** What a site's help desk, or Muster's maintainers, would ask for. */
+import { version } from '../../package.json';
+import type { Backend } from '../backends/backend';
+import { previewScripts } from '../backends/site/scripts';
+import { judgeCheck } from '../doctor/check';
+import { redactionFor } from '../doctor/redact';
+import { groupBy } from '../model/collections';
+import { type Finding, MusterError, errorFinding, findingsOf, formatFinding } from '../model/finding';
+import { describeJob, siteName, workerRatio } from '../model/format';
+import { CHECK_SOURCE, SCHEDULER_SOURCE, jobSource } from '../model/logs';
+import type { Snapshot } from '../model/snapshot';
+import type { ClusterSpec } from '../model/spec';
+import { Cluster } from './cluster';
+
+const TAIL_BYTES = 16 * 1024;
+const TAIL_LINES = 40;
+const LONGEST_LINE = 500;
+const MOST_WORKERS = 5;
+
+export interface ReportRequest {
+  readonly name: string;
+  /** The profile's, for a cluster that has not been launched or cannot be reached. */
+  readonly spec: ClusterSpec | undefined;
+  /** Such as `VS Code 1.101.0`. */
+  readonly frontEnd: string;
+}
+
+/** Markdown. What cannot be had from the site becomes a finding in it. */
+export async function writeSupportReport(
+  backend: Backend,
+  { name, frontEnd, ...request }: ReportRequest,
+): Promise<string> {
+  const troubles: Finding[] = [];
+  const attempt = <Result>(work: Promise<Result> | undefined): Promise<Result | undefined> =>
+    Promise.resolve(work).catch((error: unknown) => void troubles.push(...findingsOf(error)));
+
+  const launch = await attempt(backend.latest(name));
+  const cluster = launch && new Cluster(launch);
+  const snapshot = await attempt(cluster?.refresh());
+  const spec = cluster?.spec ?? request.spec;
+  if (!spec)
+    throw new MusterError([
+      troubles[0] ?? errorFinding('cluster-not-running', `${name} has not been launched.`, 'Launch it first.'),
+    ]);
+  const isReachable = troubles.length === 0;
+  const [inspection, tails] = await Promise.all([
+    attempt(isReachable ? backend.inspect(spec, cluster?.directory ?? '.', 'quick') : undefined),
+    attempt(cluster && snapshot && logTails(cluster, snapshot)),
+  ]);
+  const check = inspection && judgeCheck(spec, { ...inspection, depth: 'quick' });
+
+  const { spec: concealed, hide } = redactionFor(spec);
+  const scripts = (await attempt(snapshot && launch?.scripts(concealed))) ?? previewScripts(concealed, '.');
+  const block = (title: string, lines: readonly string[]): string => {
+    const text = hide(lines.join('\n')).replace(/^.{500}.+$/gm, (line) => `${line.slice(0, LONGEST_LINE)} ...`);
+    const fence = '`'.repeat(Math.max(2, ...(text.match(/`+/g) ?? []).map(({ length }) => length)) + 1);
+    return `## ${title}\n\n${fence}\n${text.trimEnd() || '(none)'}\n${fence}\n`;
+  };
+  const listVersions = (versions: object): string =>
+    Object.entries(versions)
+      .map((entry) => entry.join(' '))
+      .join(', ');
+  return [
+    `# Muster support report: ${name}\n`,
+    block('Versions', [
+      `Muster ${version}, ${frontEnd}, ${process.platform} ${process.arch}`,
+      `${spec.backend} on ${siteName(spec.host)}`,
+      ...(check?.hosts.map(({ host, python, versions }) => `${python} on ${host}: ${listVersions(versions)}`) ?? []),
+    ]),
+    block('State', snapshot ? describeState(snapshot) : ['no launch']),
+    block('Findings', [...troubles, ...(snapshot?.findings ?? check?.findings ?? [])].map(formatFinding)),
+    ...scripts.map(({ pool, text }) => block(`Script of ${pool === null ? 'the scheduler' : `pool ${pool}`}`, [text])),
+    ...[...(tails ?? [])].map(([source, lines]) => block(`End of the log of ${source}`, lines)),
+  ].join('\n');
+}
+
+function describeState(snapshot: Snapshot): string[] {
+  return [
+    `launch ${snapshot.launchId}: ${snapshot.state}, ${workerRatio(snapshot)} workers`,
+    ...snapshot.jobs
+      .slice(0, 20)
+      .map((job) => `${jobSource(job.id)} (${job.pool ?? SCHEDULER_SOURCE}): ${describeJob(job)}`),
+  ];
+}
+
+/** Of the scheduler, and of the few workers that are likeliest to say something. */
+async function logTails(
+  cluster: Cluster,
+  { findings, absentWorkers, workers }: Snapshot,
+): Promise<Map<string, string[]>> {
+  const names = [...absentWorkers, ...workers.filter(({ job }) => job !== null)].map(({ name }) => name);
+  const cited = findings.flatMap(({ log }) => (log && names.includes(log.source) ? [log.source] : []));
+  const chosen = [SCHEDULER_SOURCE, ...[...new Set([...cited, ...names])].slice(0, MOST_WORKERS)];
+  const lines = [];
+  for (const selection of [{ worker: CHECK_SOURCE }, { workers: chosen }])
+    for await (const batch of cluster.logs(selection, { tailBytes: TAIL_BYTES })) lines.push(...batch);
+  return new Map(
+    [...groupBy(lines, ({ source }) => source)].map(([source, own]) => [
+      source,
+      own.slice(-TAIL_LINES).map(({ text }) => text),
+    ]),
+  );
+}

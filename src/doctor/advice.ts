@@ -1,0 +1,117 @@
+/** Says a cause's fix in the terms of the profile, and names the key to change. */
+import type { Finding } from '../model/finding';
+import { formatDuration } from '../model/format';
+import { type Remedy, interfaceRemedy, jobRemedy } from '../model/remedy';
+import { CUDA_WORKER, type ClusterSpec, type JobSpec, type PoolSpec, flagValue, poolNamed } from '../model/spec';
+
+type Advice = Partial<Pick<Finding, 'fix' | 'profile'>>;
+
+interface Case {
+  readonly spec: ClusterSpec;
+  readonly job: JobSpec;
+  readonly pool: PoolSpec | undefined;
+  /** The finding's message and evidence. */
+  readonly said: string;
+  readonly remedy: (key: string, values?: Parameters<typeof jobRemedy>[2]) => Remedy;
+}
+
+const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = {
+  'python-env-broken'({ job, said, remedy }) {
+    const failed = /setup failed on .*? at: (.*)/.exec(said)?.[1];
+    if (failed !== undefined) {
+      const index = job.setup.findIndex((line) => line.split('\n').includes(failed));
+      const { key } = remedy('setup');
+      return { fix: 'Correct that line of `setup`.', profile: { key: index < 0 ? key : [...key, index], choices: [] } };
+    }
+    if (!/there is no Python|this Python has no Dask/.test(said)) return undefined;
+    const fix = 'Activate an environment with Dask in `setup`, or name its interpreter in `python`.';
+    return { fix, profile: remedy(job.python === null ? 'setup' : 'python') };
+  },
+  'worker-command-missing': ({ pool, remedy }) =>
+    pool?.command.join() === CUDA_WORKER.join()
+      ? {
+          fix: "Install dask-cuda there, or use Dask's own worker, which also gets one GPU each.",
+          profile: remedy('cuda', [null]),
+        }
+      : { fix: 'Correct `command`, or activate its environment in `setup`.', profile: remedy('command', [null]) },
+  'worker-option-unknown'({ pool, said, remedy }) {
+    const args = pool?.args ?? [];
+    const flag = /[Nn]o such option\W+?(--?\w[\w-]*)/.exec(said)?.[1];
+    const at = args.findIndex((arg) => arg.split('=')[0] === flag);
+    if (at < 0) return args.length > 0 ? { profile: remedy('args') } : undefined;
+    const takesValue = args[at] === flag && args[at + 1]?.startsWith('-') === false;
+    const rest = args.toSpliced(at, takesValue ? 2 : 1);
+    const instead = flag === '--nprocs' ? ' The `processes` key has taken its place.' : '';
+    return {
+      fix: `Correct or remove ${flag} in \`args\`.${instead}`,
+      profile: remedy('args', [rest.length > 0 ? rest : null]),
+    };
+  },
+  'interface-missing': adviseOnInterface,
+  'interface-no-ipv4': adviseOnInterface,
+  'scheduler-unreachable': ({ spec }) =>
+    spec.scheduler.placement === 'login'
+      ? {
+          fix: 'Run the scheduler where the compute nodes reach it: `scheduler.placement: job`.',
+          profile: jobRemedy(null, 'placement', ['job']),
+        }
+      : undefined,
+  'local-directory-shared': ({ pool, remedy }) =>
+    pool && {
+      fix: "Set `local-directory` to a folder on the node's own disk.",
+      profile: remedy('local-directory', pool.localDirectory === null ? ['/tmp'] : [null, '/tmp']),
+    },
+  'out-of-memory': ({ job, pool, remedy }) => ({
+    fix: `Ask for more \`${pool ? 'memory`, run fewer threads, or use smaller chunks' : 'scheduler.memory`'}.`,
+    profile: remedy('memory', job.memory === null ? [] : [asProfileSize(job.memory * 2)]),
+  }),
+  'walltime-exceeded': ({ job, pool, remedy }) => ({
+    fix: `Ask for a longer \`${pool ? '' : 'scheduler.'}walltime\`.`,
+    profile: remedy('walltime', job.walltime === null ? [] : [formatDuration(job.walltime * 2)]),
+  }),
+  'request-unsatisfiable'({ pool, said, remedy }) {
+    const key = Object.entries({ walltime: /Time|Wall/, nodes: /NodeLimit|MaxNodes/, account: /Account/ }).find(
+      ([, pattern]) => pattern.test(said),
+    )?.[0];
+    return {
+      fix: `Compare the request with the queue's limits, or choose another queue.${pool ? '' : ' The scheduler takes its own values under `scheduler`.'}`,
+      profile: remedy(key ?? 'queue'),
+    };
+  },
+  preempted: () => ({ fix: 'Scale the pool to replace the job, or use a queue without preemption.' }),
+  'node-failure': ({ pool }) => ({
+    fix: `${pool ? 'Scale the pool to replace the job' : 'Launch the cluster again'}, and tell the site about the node.`,
+  }),
+  'gpu-unavailable': ({ pool, remedy }) =>
+    pool?.gpus === 0 ? { fix: 'This pool asks for no GPU. Set `gpus`.', profile: remedy('gpus', [1]) } : undefined,
+  'too-many-open-files': ({ remedy }) => ({
+    fix: 'Add `ulimit -n hard` to `setup`, or run fewer `processes`.',
+    profile: remedy('setup'),
+  }),
+  'ucx-device-missing': ({ job, remedy }) => ('UCX_NET_DEVICES' in job.env ? { profile: remedy('env') } : undefined),
+};
+
+/** `poolName` is null for the scheduler. A warning takes the advice on the `cause` that it foresees. */
+export function withAdvice(finding: Finding, spec: ClusterSpec, poolName: string | null, cause = finding.id): Finding {
+  const pool = poolNamed(spec, poolName);
+  const advice = ADVISERS[cause]?.({
+    spec,
+    pool,
+    job: pool ?? spec.scheduler,
+    said: [...finding.evidence, finding.message].join('\n'),
+    remedy: (key, values) => jobRemedy(poolName, key, values),
+  });
+  return { ...finding, ...advice };
+}
+
+/** Rounds down, as Slurm's requests round up. */
+export function asProfileSize(bytes: number): string {
+  return bytes >= 1024 ** 3 ? `${Math.floor(bytes / 1024 ** 3)}GiB` : `${Math.floor(bytes / 1024 ** 2)}MiB`;
+}
+
+function adviseOnInterface({ pool, said, remedy }: Case): Advice {
+  if (pool && flagValue(pool.args, '--interface') !== undefined)
+    return { fix: 'Correct or remove --interface in `args`.', profile: remedy('args') };
+  const names = /It has: (.*)/.exec(said)?.[1]?.match(/[^\s,]+(?= \()/g) ?? [];
+  return { fix: 'Set `network.interface` to `auto`, or to one that every node has.', profile: interfaceRemedy(names) };
+}

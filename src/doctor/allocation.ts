@@ -1,0 +1,120 @@
+/** Rules on how a running cluster uses what it was given. Each holds only while its condition does. */
+import { groupBy, sum } from '../model/collections';
+import { type Finding, infoFinding, warningFinding } from '../model/finding';
+import { abridge, count, describeMemory, formatDuration } from '../model/format';
+import type { Observation, Telemetry, WorkerReport } from '../model/observation';
+import { jobRemedy } from '../model/remedy';
+import { SILENT_SECONDS, silences } from '../model/silence';
+import { poolNamed } from '../model/spec';
+import { withAdvice } from './advice';
+import { nameWorkers } from './explainLosses';
+
+/** Dask pauses a worker here, and kills it at 95%. */
+const MEMORY_FRACTION = 0.8;
+const IDLE_GPU_SECONDS = 600;
+const WALLTIME_NOTICE_SECONDS = 900;
+const WALLTIME_NOTICE_FRACTION = 0.25;
+const USUAL_WALLTIME = 1200;
+
+export function judgeAllocation(observation: Observation, telemetry: Telemetry): Finding[] {
+  const planned = observation.jobs.flatMap((job) => job.workers.map((worker) => ({ ...worker, pool: job.pool })));
+  const poolOf = new Map(planned.map(({ name, pool }) => [name, pool]));
+  const workers = telemetry.workers.map((worker) => ({ ...worker, pool: poolOf.get(worker.name) ?? null }));
+  const quiet = silences(observation);
+  return [
+    ...silentWorkers(planned.filter(({ name }) => (quiet.get(name) ?? 0) > SILENT_SECONDS * 2)),
+    ...fullMemory(observation, workers),
+    ...endingWalltime(observation),
+    ...idleGpus(workers),
+    ...packedJobs(observation),
+  ];
+}
+
+type PooledWorker = WorkerReport & { readonly pool: string | null };
+
+function silentWorkers(workers: Parameters<typeof nameWorkers>[0]): Finding[] {
+  if (workers.length === 0) return [];
+  const message = `${nameWorkers(workers)} stopped reporting, though the batch system has not ended the job.`;
+  return [
+    warningFinding(
+      'worker-silent',
+      message,
+      'A task may be holding the GIL, or the node may be down. Muster keeps asking.',
+    ),
+  ];
+}
+
+function fullMemory({ spec }: Observation, workers: readonly PooledWorker[]): Finding[] {
+  const full = workers.filter(
+    ({ memory, memoryLimit }) => (memory ?? 0) >= (memoryLimit ?? Infinity) * MEMORY_FRACTION,
+  );
+  const [first] = full;
+  if (!first) return [];
+  const evidence = full
+    .slice(0, 6)
+    .map(({ name, memory, memoryLimit }) => `${name}: ${describeMemory(memory, memoryLimit)}`);
+  const message = `${nameWorkers(full)} ${full.length === 1 ? 'is' : 'are'} near the memory limit. Dask pauses a worker at 80%, and kills it at 95%.`;
+  const finding = warningFinding('memory-near-limit', message, 'Use smaller chunks.', evidence);
+  return [first.pool === null ? finding : withAdvice(finding, spec, first.pool, 'out-of-memory')];
+}
+
+function endingWalltime({ spec, jobs }: Observation): Finding[] {
+  const longest = Math.max(...spec.pools.map(({ walltime }) => walltime ?? USUAL_WALLTIME));
+  const ending = jobs
+    .filter(({ pool, wanted, walltimeLeft }) => {
+      const walltime = (poolNamed(spec, pool) ?? spec.scheduler).walltime ?? longest;
+      return (
+        wanted && (walltimeLeft ?? Infinity) <= Math.min(WALLTIME_NOTICE_SECONDS, walltime * WALLTIME_NOTICE_FRACTION)
+      );
+    })
+    .sort((a, b) => (a.walltimeLeft ?? 0) - (b.walltimeLeft ?? 0));
+  const [first] = ending;
+  if (!first) return [];
+  const endsAll = ending.some(({ pool }) => pool === null);
+  const subject = ending.length === 1 ? `Job ${first.id} reaches its` : `${count(ending.length, 'job')} reach their`;
+  const minutes = Math.max(1, Math.ceil((first.walltimeLeft ?? 0) / 60));
+  return [
+    {
+      ...withAdvice(
+        warningFinding('walltime-ending', `${subject} walltime within ${count(minutes, 'minute')}.`, ''),
+        spec,
+        first.pool,
+        'walltime-exceeded',
+      ),
+      fix: endsAll
+        ? 'The cluster ends with its scheduler, so save your results now.'
+        : 'Save your results now, or scale the pool up so that new jobs can carry on.',
+    },
+  ];
+}
+
+function idleGpus(workers: readonly PooledWorker[]): Finding[] {
+  const idle = workers.filter(({ waits }) => (waits?.gpusIdleFor ?? 0) >= IDLE_GPU_SECONDS);
+  if (idle.length === 0) return [];
+  const gpus = count(sum(idle.map((worker) => worker.gpus.length)), 'GPU has', 'GPUs have');
+  const hosts = abridge([...new Set(idle.map(({ host }) => host))]);
+  const fix = idle.some(({ assigned }) => assigned > 0)
+    ? 'Their workers are running tasks, so check that your code uses the GPU.'
+    : 'Scale the pool down, or stop the cluster, to stop paying for them.';
+  return [
+    warningFinding('gpu-idle', `${gpus} been idle for over ${formatDuration(IDLE_GPU_SECONDS)}, on ${hosts}.`, fix),
+  ];
+}
+
+function packedJobs({ spec, jobs }: Observation): Finding[] {
+  if (spec.backend === 'local') return [];
+  const live = jobs.filter(
+    ({ pool, wanted, state }) => pool !== null && wanted && (state === 'running' || state === 'pending'),
+  );
+  return [...groupBy(live, ({ pool }) => pool)].flatMap(([pool, own]) => {
+    const [node, ...others] = new Set(own.flatMap(({ nodes }) => nodes));
+    if (own.length < 2 || others.length > 0 || own.some(({ nodes }) => nodes.length === 0)) return [];
+    const fix = `That is fine unless you meant ${own.length} nodes. \`nodes\` asks for distinct ones.`;
+    return [
+      {
+        ...infoFinding('jobs-packed', `All ${own.length} jobs of pool ${pool} run on ${node}.`, fix),
+        profile: { ...jobRemedy(pool, 'jobs'), choices: [{ jobs: 1, nodes: own.length }] },
+      },
+    ];
+  });
+}

@@ -1,0 +1,129 @@
+/** Says why processes were lost, from the batch system's word and their logs. */
+import { groupBy, naturalOrder } from '../model/collections';
+import { type Finding, errorFinding } from '../model/finding';
+import { abridge, count } from '../model/format';
+import { SCHEDULER_SOURCE, jobSource } from '../model/logs';
+import type { Observation } from '../model/observation';
+import { interfaceRemedy } from '../model/remedy';
+import type { Job } from '../model/snapshot';
+import { interfaceOf, poolNamed } from '../model/spec';
+import { withAdvice } from './advice';
+import { schedulerLacksInterface } from './interfaces';
+import { findingOf, gistOf, placeOf, rootCauses, shortened } from './logFindings';
+import type { LogScan, Sighting } from './logScan';
+import type { Loss } from './losses';
+
+/** By the log's source. */
+export type Scans = ReadonlyMap<string, LogScan>;
+
+interface Autopsy extends Loss {
+  readonly sighting: Sighting | undefined;
+  /** The log that says most of its end. */
+  readonly scan: LogScan | undefined;
+}
+
+const UNEXPLAINED = ['worker-failed', 'scheduler-failed'];
+
+/** 500 workers with one fault make one finding. Faults that have a name come first. */
+export function explainLosses(observation: Observation, losses: readonly Loss[], scans: Scans): Finding[] {
+  const likeness = ({ job, unreachableAt, sighting, exitStatus, scan }: Autopsy): string =>
+    unreachableAt !== null
+      ? 'unreachable'
+      : (job.fault ??
+        sighting?.cause.id ??
+        JSON.stringify([exitStatus, scan?.lastWords.headline?.text.replace(/\d+/g, '')]));
+  const groups = groupBy(
+    losses.map((loss) => examine(loss, scans)),
+    likeness,
+  );
+  return [...groups.values()]
+    .map((group) => withAdviceFor(group, observation))
+    .sort((a, b) => Number(UNEXPLAINED.includes(a.id)) - Number(UNEXPLAINED.includes(b.id)));
+}
+
+export function nameWorkers(workers: readonly { name: string; host: string | null; pool: string | null }[]): string {
+  const pools = [...new Set(workers.flatMap(({ pool }) => pool ?? []))];
+  const hosts = [...new Set(workers.flatMap(({ host }) => host ?? []))].sort(naturalOrder);
+  const only = workers.length === 1 ? workers[0]?.name : undefined;
+  const ofPools = pools.length === 0 ? '' : ` of ${pools.length === 1 ? 'pool' : 'pools'} ${abridge(pools)}`;
+  const who =
+    only === SCHEDULER_SOURCE
+      ? 'The scheduler'
+      : only
+        ? `Worker ${only}`
+        : `${count(workers.length, 'worker')}${ofPools}`;
+  return hosts.length > 0 ? `${who} on ${abridge(hosts)}` : who;
+}
+
+export function wroteNothing({ id, nodes, explanation }: Job): Finding {
+  return errorFinding(
+    'run-folder-unusable',
+    `Job ${id} failed${nodes.length > 0 ? ` on ${abridge(nodes)}` : ''} before it had written anything: ${explanation}.`,
+    'Check that your home folder is mounted and writable on the compute nodes, and is not over its quota.',
+  );
+}
+
+function examine(loss: Loss, scans: Scans): Autopsy {
+  const [own, shared] = [scans.get(loss.name), scans.get(jobSource(loss.job.id))];
+  const proofs = (scan: LogScan | undefined): Sighting[] =>
+    scan?.sightings.filter(({ weight }) => weight === 'proof') ?? [];
+  const verdict = proofs(shared).find(({ cause }) => cause.nature === 'verdict');
+  // Once a process has a log of its own, what its job printed was survived, or is another node's.
+  const fromJob = proofs(shared).filter(({ cause }) => !own || cause.id === 'out-of-memory');
+  const wasCancelled = loss.job.state === 'cancelled';
+  const [cause] = rootCauses([...(wasCancelled ? [] : proofs(own)), ...fromJob]);
+  return { ...loss, sighting: verdict ?? cause, scan: own ?? shared };
+}
+
+function withAdviceFor(group: readonly [Autopsy, ...Autopsy[]], observation: Observation): Finding {
+  const subject = nameWorkers(group.map(({ name, host, job }) => ({ name, host, pool: job.pool })));
+  const [first] = group;
+  return first.unreachableAt === null
+    ? withAdvice(explainEnd(first, subject), observation.spec, first.job.pool)
+    : explainUnreachable(first, subject, observation);
+}
+
+function explainEnd({ name, job, host, exitStatus, sighting, scan }: Autopsy, subject: string): Finding {
+  const lastWords = shortened(scan?.lastWords.lines ?? []);
+  if (job.fault !== null) {
+    const why = `${job.explanation} (${job.reason})`;
+    const how = job.fault === 'request-unsatisfiable' ? `can never start. Job ${job.id}` : `ended with job ${job.id}`;
+    const finding = errorFinding(job.fault, `${subject} ${how}: ${why}.`, '');
+    return sighting?.cause.id === job.fault ? { ...findingOf(sighting), message: finding.message } : finding;
+  }
+
+  const hasOwnStatus = job.state !== 'cancelled' && exitStatus !== null && sighting?.cause.nature !== 'verdict';
+  const outcome = `${subject} ${hasOwnStatus ? `exited with status ${exitStatus}` : `ended with job ${job.id}`}`;
+  if (sighting) return findingOf(sighting, outcome);
+  if (host === null && job.state === 'failed' && job.nodes.length > 0 && !scan) return wroteNothing(job);
+
+  const headline = scan?.lastWords.headline;
+  const finding = errorFinding(
+    name === SCHEDULER_SOURCE ? 'scheduler-failed' : 'worker-failed',
+    `${outcome}${hasOwnStatus ? '' : ` (${job.explanation ?? job.state})`}${headline ? `: ${gistOf(headline.text)}` : '.'}`,
+    `The log of ${name} has the details.`,
+    lastWords,
+  );
+  return headline ? { ...finding, log: placeOf(headline) } : finding;
+}
+
+function explainUnreachable(
+  { name, job, unreachableAt }: Autopsy,
+  subject: string,
+  { spec, telemetry }: Observation,
+): Finding {
+  const pool = poolNamed(spec, job.pool);
+  const named = pool ? interfaceOf(spec, pool) : null;
+  const evidence = [`${name} listens at ${unreachableAt}`];
+  const deeper =
+    named === null || !telemetry?.scheduler ? undefined : schedulerLacksInterface(spec, telemetry.scheduler, named);
+  if (deeper) return { ...deeper, evidence };
+  const fix =
+    named === null
+      ? 'Ask the site whether a firewall closes the high ports of its nodes, or name another `network.interface`.'
+      : 'Set `network.interface` to `auto`, or to one on which the scheduler can open connections.';
+  return {
+    ...errorFinding('worker-unreachable', `${subject} joined, but the scheduler cannot connect back.`, fix, evidence),
+    ...(named !== null && named === spec.interface && { profile: interfaceRemedy([]) }),
+  };
+}

@@ -1,0 +1,106 @@
+/** The facts that a backend gathers before anything is queued. The doctor judges them. */
+import type { Finding } from './finding';
+import type { Misfit } from './limits';
+import type { ObservedJob } from './observation';
+
+/** `quick` runs at every launch, and gives up on whatever is slow. */
+export type Depth = 'quick' | 'full';
+
+export interface Inspection {
+  readonly home: string;
+  readonly requests: readonly RequestReview[];
+  readonly probes: readonly Probe[];
+}
+
+/** What the batch system makes of one pool's request, or with a null pool the scheduler's. */
+export interface RequestReview {
+  readonly pool: string | null;
+  /** The queues that it would wait in. */
+  readonly queues: readonly string[];
+  readonly misfits: readonly Misfit[];
+  /** It names a QOS or a reservation, which may lift the queue's limits. */
+  readonly mayExceedLimits: boolean;
+  readonly refusal: Finding | null;
+}
+
+/** One run of a job's setup and Python on one host. */
+export interface Probe {
+  /** The pools that share this environment. Null is the scheduler. */
+  readonly pools: readonly [string | null, ...(string | null)[]];
+  readonly host: string;
+  readonly place: 'login' | 'node';
+  /** Null if it did not finish in time. */
+  readonly status: number | null;
+  readonly output: readonly string[];
+  readonly facts: HostFacts | null;
+}
+
+export interface NodeVisit {
+  readonly job: ObservedJob;
+  readonly probe: Probe;
+}
+
+/** What the quick check leaves with a launch. */
+export interface Preflight {
+  /** An error among them refuses the launch. */
+  readonly findings: readonly Finding[];
+  /** What its failed probes printed. */
+  readonly log: readonly string[];
+}
+
+/** As src/remote/muster_node/probe.py writes them. */
+export interface HostFacts extends HostNetwork {
+  readonly python: string;
+  readonly versions: Versions;
+  readonly hasGateway: boolean;
+  readonly runFolder: Folder;
+  /** Null if its path depends on variables that are not set here. */
+  readonly scratch: Folder | null;
+  /** Their models, if the job asks for GPUs and would get them on this host. */
+  readonly gpus: readonly string[] | null;
+  /** False if that could be told only by running the command. */
+  readonly acceptsArguments?: boolean;
+  /** Of a compute node: the login node's address that it reaches, and its own that the login node reaches. */
+  readonly reachesLoginAt?: string | null;
+  readonly reachedAt?: readonly string[];
+}
+
+/** By package, with `python` among them. */
+export type Versions = Readonly<Record<string, string | undefined>>;
+
+export interface HostNetwork {
+  readonly host: string;
+  /** The fastest first. */
+  readonly interfaces: readonly NetworkInterface[];
+}
+
+export interface NetworkInterface {
+  readonly name: string;
+  readonly address: string | null;
+  /** Megabits a second. */
+  readonly speed: number | null;
+}
+
+export interface Folder {
+  readonly path: string;
+  readonly mount: string | null;
+  /** The file system's type, such as `lustre`. */
+  readonly kind: string | null;
+}
+
+export interface LocalPython {
+  readonly python: string;
+  readonly versions: Versions;
+}
+
+/** The outcome of a check. It is also the CLI's JSON. */
+export interface CheckReport {
+  readonly findings: readonly Finding[];
+  readonly hosts: readonly (HostFacts & Pick<Probe, 'pools' | 'place'>)[];
+  /** What was found to be in order, in words. */
+  readonly summary: readonly string[];
+}
+
+export function usableInterfaces({ interfaces }: HostNetwork): NetworkInterface[] {
+  return interfaces.filter(({ address }) => address !== null && !address.startsWith('127.'));
+}

@@ -1,0 +1,40 @@
+import type { Observation } from './observation';
+
+/** Longer than the gap between two heartbeats or two reports. */
+export const SILENT_SECONDS = 10;
+
+/** A scheduler that has been silent for longer is not known to be alive. */
+const STALE_SECONDS = 90;
+const DESERTED_SECONDS = 4;
+
+export function isSchedulerSilent(observation: Observation): boolean {
+  const age = observation.telemetry?.age ?? 0;
+  return age > STALE_SECONDS || (age > DESERTED_SECONDS && desertedWorkers(observation).length > 0);
+}
+
+/** Workers exit with status 0 when their scheduler vanishes, and its last report then still lists them. */
+export function desertedWorkers({ jobs, telemetry }: Observation): string[] {
+  const listed = new Set(telemetry?.workers.map(({ name }) => name));
+  return jobs.flatMap(({ fault, state, workers }) =>
+    workers.flatMap(({ name, exitStatus }) =>
+      exitStatus === 0 && fault === null && state !== 'cancelled' && listed.has(name) ? [name] : [],
+    ),
+  );
+}
+
+/** By name, the seconds for which each worker of a running job has been gone or without a heartbeat, with no exit on record. */
+export function silences({ jobs, telemetry }: Observation): Map<string, number> {
+  if (!telemetry) return new Map();
+  const ages = new Map(telemetry.workers.map(({ name, age }) => [name, age]));
+  // Dask spaces heartbeats further apart as a cluster grows.
+  const usualAge = SILENT_SECONDS + ages.size / 100;
+  const expected = jobs.flatMap((job) => (job.wanted && job.state === 'running' ? job.workers : []));
+  return new Map(
+    expected.flatMap(({ name, exitStatus }) => {
+      const [age, last] = [ages.get(name), telemetry.events[name]?.at(-1)];
+      if (exitStatus !== null || last === undefined) return [];
+      if (age === undefined) return [[name, telemetry.at - last.at] as const];
+      return age > usualAge ? [[name, age] as const] : [];
+    }),
+  );
+}

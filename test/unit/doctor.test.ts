@@ -1,0 +1,321 @@
+import assert from 'node:assert/strict';
+import { slurm } from '../../src/backends/batch/slurm';
+import { previewScripts } from '../../src/backends/site/scripts';
+import { judgeCheck } from '../../src/doctor/check';
+import { diagnose } from '../../src/doctor/diagnose';
+import { LogScan } from '../../src/doctor/logScan';
+import { findLosses } from '../../src/doctor/losses';
+import { redactionFor } from '../../src/doctor/redact';
+import { range } from '../../src/model/collections';
+import { findMisfits, queuesFor } from '../../src/model/limits';
+import { locateKey, mend } from '../../src/profile/mend';
+import { specOf } from '../support/specs';
+
+const job = (id, pool, names, rest = {}) => ({
+  ...{ id, pool, state: 'running', reason: null, explanation: null, nodes: [`n${id}`], walltimeLeft: null },
+  ...{ wanted: true, inQueue: true, fault: null, exitStatus: null },
+  workers: names.map((name) => ({ name, host: `n${id}`, exitStatus: rest.exitStatus ?? null })),
+  ...rest,
+});
+const worker = (name, rest = {}, waits = {}) => ({
+  ...{ name, host: 'n1', address: `tls://192.0.2.1:${name}`, reachable: true, threads: 1, assigned: 0, age: 0 },
+  ...{ memory: 1, memoryLimit: 100, gpus: [], resources: {}, ...rest },
+  waits: { idleFor: 0, gpusIdleFor: 0, backlog: null, ...waits },
+});
+
+function findings({ jobs, workers = [], logs = {}, ...telemetry }) {
+  const observation = {
+    spec: specOf({ backend: 'slurm', walltime: '2h', workers: { cpu: {}, gpu: { gpus: 1 } } }),
+    ...{ ending: null, warnings: [], schedulerQuit: null, queueError: null },
+    jobs: [
+      job('0', null, []),
+      ...(jobs ?? [
+        job(
+          '1',
+          'cpu',
+          workers.map(({ name }) => name),
+        ),
+      ]),
+    ],
+    telemetry: { at: 0, age: 0, joins: {}, events: {}, workers, ...telemetry },
+  };
+  const scans = Object.entries(logs).map(([source, lines]) => [
+    source,
+    LogScan.of(lines.map((text) => ({ source, text }))),
+  ]);
+  return diagnose(observation, findLosses(observation), { ofLosses: new Map(scans), recent: new Map() });
+}
+const ids = (facts) => findings(facts).map(({ id }) => id);
+
+describe('the doctor, on a launch', () => {
+  it('folds losses by cause, across pools, and puts those that it can name first', () => {
+    const dead = { state: 'failed', exitStatus: 1 };
+    const names = range(500).map((n) => `w${n}`);
+    const found = findings({
+      jobs: [job('1', 'cpu', ['odd', ...names.slice(0, 250)], dead), job('2', 'gpu', names.slice(250), dead)],
+      logs: {
+        odd: ['Segmentation fault'],
+        ...Object.fromEntries(names.map((name) => [name, [`OSError: Disk quota exceeded: '/${name}'`]])),
+      },
+    });
+    assert.deepEqual(
+      found.map(({ id, log }) => [id, log.source]),
+      [
+        ['disk-full', 'w0'],
+        ['worker-failed', 'odd'],
+      ],
+    );
+    assert.match(found[0].message, /^500 workers of pools cpu, gpu on n1, n2 exited with status 1/);
+  });
+
+  it("reads the end reason in the job's log once the batch system has forgotten it", () => {
+    const logs = {
+      a: ['MemoryError'],
+      'job 1': ['slurmstepd: error: *** JOB 1 ON n1 CANCELLED AT 10:00 DUE TO PREEMPTION ***'],
+    };
+    assert.deepEqual(ids({ jobs: [job('1', 'cpu', ['a'], { state: 'failed', exitStatus: 143 })], logs }), [
+      'preempted',
+    ]);
+  });
+
+  it('does not blame a worker that left because its scheduler vanished', () => {
+    const jobs = [job('1', 'cpu', ['a'], { state: 'completed', exitStatus: 0 })];
+    assert.deepEqual(ids({ jobs, workers: [worker('a')], age: 6 }), ['scheduler-silent']);
+    assert.deepEqual(ids({ jobs, workers: [] }), ['worker-failed']);
+  });
+
+  it('sees an imbalance only if it lasts and an idle worker could take the tasks', () => {
+    const busy = (seconds) => worker('a', {}, { backlog: { seconds, tasks: 7, task: 'f', resources: { GPU: 1 } } });
+    const idle = (resources, idleFor) => worker('b', { resources }, { idleFor });
+    const cases = [
+      [busy(9), idle({ GPU: 1 }, 9)],
+      [busy(1), idle({ GPU: 1 }, 9)],
+      [busy(9), idle({ GPU: 1 }, 1)],
+      [busy(9), idle({}, 9)],
+    ];
+    assert.deepEqual(
+      cases.map((workers) => ids({ workers })),
+      [['work-imbalanced'], [], [], []],
+    );
+  });
+
+  it('does not call a task stuck while a worker that fits is queued or only paused', () => {
+    const stuck = (needs) => [
+      { task: 'f', count: 1, addresses: {}, hosts: [], resources: {}, isLoose: false, ...needs },
+    ];
+    const queued = (pool) => [job('1', pool, ['q'], { state: 'pending', nodes: [] })];
+    const needsGpu = stuck({ resources: { GPU: 1 } });
+    assert.deepEqual(ids({ jobs: queued('gpu'), stuckTasks: needsGpu }), []);
+    assert.deepEqual(ids({ jobs: queued('cpu'), stuckTasks: needsGpu }), ['task-unrunnable']);
+    assert.deepEqual(ids({ jobs: queued('cpu'), stuckTasks: stuck({ hosts: ['q'] }) }), []);
+    assert.deepEqual(
+      ids({ workers: [worker('a')], stuckTasks: stuck({ addresses: { 'tls://192.0.2.1:a': 'a' } }) }),
+      [],
+    );
+    assert.deepEqual(ids({ jobs: queued('cpu'), stuckTasks: stuck({ addresses: { 'tls://192.0.2.1:9': 'q' } }) }), [
+      'pinned-worker-lost',
+    ]);
+    assert.match(
+      findings({ workers: [worker('a')], stuckTasks: stuck({ hosts: ['n1'] }) })[0].fix,
+      /only by its IP address/,
+    );
+  });
+
+  it('warns of idle GPUs, full memory and the walltime only past their thresholds', () => {
+    const gpus = (gpusIdleFor) => ids({ workers: [worker('a', { gpus: ['0'] }, { gpusIdleFor })] });
+    const memory = (used, memoryLimit = 100) => ids({ workers: [worker('a', { memory: used, memoryLimit })] });
+    const left = (walltimeLeft) => ids({ jobs: [job('1', 'cpu', [], { walltimeLeft })] });
+    assert.deepEqual([gpus(599), memory(79), memory(null), memory(99, null), left(901)].flat(), []);
+    assert.deepEqual([gpus(600), memory(80), left(900)].flat(), ['gpu-idle', 'memory-near-limit', 'walltime-ending']);
+  });
+
+  it('makes do with the telemetry of a launch by an earlier version', () => {
+    assert.deepEqual(ids({ workers: [{ ...worker('a'), waits: undefined, resources: undefined }] }), []);
+  });
+});
+
+describe('the doctor, before a launch', () => {
+  const queues = slurm.parseQueues(`mixed*|1-00:00:00|up|10|128|256000|(null)|1-infinite|UNLIMITED
+mixed*|1-00:00:00|up|2|32|512000|gpu:a100:4|1-infinite|UNLIMITED
+wide|30:00|up|100|64|128000|(null)|4-50|48`);
+  const misfits = (pool) => {
+    const demand = slurm.demandOf(specOf({ backend: 'slurm', workers: { p: pool } }).pools[0]);
+    return findMisfits(demand, queuesFor(demand, queues)).map(({ key, limit }) => `${key} ${limit}`);
+  };
+
+  it('needs one kind of node to have everything that is asked for', () => {
+    assert.deepEqual(
+      [
+        { cores: 128, nodes: 10 },
+        { gpus: 4, memory: '500GB', nodes: 2 },
+      ].flatMap(misfits),
+      [],
+    );
+    assert.deepEqual([{ gpus: 1, cores: 64 }, { gpus: 1, nodes: 3 }, { gpus: 5 }].flatMap(misfits), [
+      'cores 32',
+      'nodes 2',
+      'gpus 4',
+    ]);
+    assert.deepEqual(misfits({ queue: 'wide', cores: 64, walltime: '1h' }), ['walltime 1800', 'cores 48', 'nodes 4']);
+  });
+
+  it('judges what the directives come to, and takes any of several queues', () => {
+    assert.deepEqual(misfits({ walltime: '1h', directives: ['-t 2-0'] }), ['walltime 86400']);
+    const fitting = [
+      { walltime: '99h', directives: ['--time=60'] },
+      { walltime: '99h', directives: ['--time-min=1:00:00'] },
+      { memory: '9TB', 'skip-directives': ['--mem'] },
+      { queue: 'wide,mixed', walltime: '2h' },
+      { cores: 999, directives: ['--clusters=other'] },
+    ];
+    assert.deepEqual(fitting.flatMap(misfits), []);
+  });
+
+  const folder = (path, mount, kind) => ({ path, mount, kind });
+  function check(cluster, found = {}, more = {}) {
+    const facts = {
+      ...{ host: 'login', python: '/env/python', versions: { python: '3.12.1', distributed: '2025.1.0' }, gpus: null },
+      ...{
+        interfaces: [
+          { name: 'eth0', address: '192.0.2.1' },
+          { name: 'ib0', address: null },
+        ],
+        hasGateway: false,
+      },
+      ...{ runFolder: folder('/home/a/.muster/checks/1', '/home', 'nfs4'), scratch: null, ...found },
+    };
+    const probes = [{ pools: ['default', null], host: 'login', place: 'login', status: 0, output: [], facts }];
+    const { findings } = judgeCheck(specOf({ backend: 'slurm', ...cluster }), {
+      home: '/home/a',
+      depth: 'full',
+      requests: [],
+      probes,
+      ...more,
+    });
+    return findings.map(({ severity, id }) => `${severity} ${id}`);
+  }
+
+  it('blocks on an interface only where the login node can know', () => {
+    const [ib0, onLogin] = [{ network: { interface: 'ib0' } }, { scheduler: { placement: 'login' } }];
+    assert.deepEqual(check(ib0), []);
+    assert.deepEqual(check({ ...ib0, ...onLogin }), ['error interface-no-ipv4']);
+    assert.deepEqual(check({ ...ib0, ...onLogin }, { hasGateway: true }), ['warning interface-no-ipv4']);
+    assert.deepEqual(check({ network: { interface: 'ib1' } }), ['warning interface-missing']);
+    assert.deepEqual(check({ ...ib0, ...onLogin, workers: { default: { args: '--interface eth0' } } }), []);
+  });
+
+  it('wants the run folder shared, and scratch space not', () => {
+    const spilling = { workers: { default: { 'local-directory': '/x' } } };
+    assert.deepEqual(check(spilling, { scratch: folder('/x', '/x', 'lustre') }), ['warning local-directory-shared']);
+    assert.deepEqual(
+      check(spilling, { scratch: folder('/x', '/', 'xfs'), runFolder: folder('/home/a/.muster/c', '/', 'xfs') }),
+      [],
+    );
+    assert.deepEqual(check({}, { runFolder: folder('/tmp/a/.muster/checks/1', '/', 'xfs') }), [
+      'warning run-folder-unusable',
+    ]);
+  });
+
+  it("compares the laptop's Dask release and minor version of Python with the site's", () => {
+    const laptop = (python, distributed) =>
+      check({}, {}, { laptop: { python: 'p', versions: { python, distributed } } });
+    assert.deepEqual([laptop('3.12.9', '2025.1.0'), laptop('3.9.1', undefined)].flat(), []);
+    assert.deepEqual(
+      [laptop('3.11.1', '2025.1.0'), laptop('3.12.1', '2025.10.0')].flat(),
+      Array(2).fill('warning version-mismatch'),
+    );
+    const site = (distributed) => check({}, { versions: { python: '3.12.1', distributed } });
+    assert.deepEqual([site('2024.10.0'), site('2024.7.1')], [[], ['warning dask-unsupported']]);
+  });
+});
+
+describe('a quick fix', () => {
+  const text = `# mine
+clusters:
+  c:
+    backend: slurm
+    walltime: 99h # too long
+    workers:
+      a: { jobs: 3, args: --nprocs 2 }
+      b:
+        args:
+          - --x
+          - y
+        local-directory: ~/spill # shared
+      bare:
+`;
+  const cases = [
+    [['workers', 'a', 'walltime'], { walltime: '4h' }, '99h', '4h'],
+    [['scheduler', 'walltime'], { walltime: '4h' }, 'bare:', 'bare:\n    scheduler: { walltime: 4h }'],
+    [
+      ['workers', 'a', 'jobs'],
+      { jobs: 1, nodes: 3 },
+      'jobs: 3, args: --nprocs 2',
+      'jobs: 1, args: --nprocs 2, nodes: 3',
+    ],
+    [['workers', 'a', 'args'], { args: null }, ', args: --nprocs 2', ''],
+    [['workers', 'a', 'jobs'], { jobs: null }, 'jobs: 3, ', ''],
+    [['workers', 'b', 'args'], { args: ['a, b'] }, 'args:\n          - --x\n          - y', 'args: [ "a, b" ]'],
+    [
+      ['workers', 'b', 'local-directory'],
+      { 'local-directory': null },
+      '        local-directory: ~/spill # shared\n',
+      '',
+    ],
+    [['workers', 'b', 'memory'], { memory: '8GiB' }, '# shared', '# shared\n        memory: 8GiB'],
+    [['workers', 'bare', 'gpus'], { gpus: 1 }, 'bare:', 'bare: { gpus: 1 }'],
+  ];
+
+  it('changes only its own key, with either line ending', () => {
+    for (const newline of ['\n', '\r\n']) {
+      for (const [key, choice, before, after] of cases)
+        assert.equal(
+          mend(text.replaceAll('\n', newline), 'c', key, choice),
+          text.replace(before, after).replaceAll('\n', newline),
+        );
+    }
+  });
+
+  it('is not offered if the profile would be invalid', () =>
+    assert.equal(mend(text, 'c', ['workers', 'a', 'cores'], { cores: 0 }), undefined));
+
+  it('is shown where the value is written: inherited, merged, or in a list', () => {
+    const merged =
+      'x-base: &base { backend: slurm, queue: q, setup: [one, two] }\nclusters:\n  c: { <<: *base, workers: { p: {} } }\n';
+    const at = (...key) => merged.slice(...locateKey(merged, 'c', ['workers', 'p', ...key]));
+    assert.deepEqual([at('queue'), at('setup', 1), at('memory')], ['queue', 'two', 'p']);
+  });
+});
+
+describe('a support report', () => {
+  it("hides the profile's secrets in scripts and logs, and keeps what helps", () => {
+    const { spec, hide } = redactionFor(
+      specOf({
+        backend: 'slurm',
+        setup: [
+          'module load cuda',
+          `export DB="it's-s1xx" PATH=/env/bin:$PATH`,
+          'pip install -i https://me:s2xx@example.org/simple x',
+        ],
+        env: { ANYTHING: 'a "quoted" s3xx', PIN: 's4xx', OMP_NUM_THREADS: 4, DASK_API_KEY: 's5xxx' },
+        workers: { p: { args: ['--api-token', 's6xxx', '--password=s7xxx', '--nthreads', '2'] } },
+      }),
+    );
+    const logged = [
+      `cannot log in with it's-s1xx, a "quoted" s3xx, s5xxx, s6xxx or s7xxx`,
+      `{'client_secret': 's8xx'} Authorization: Bearer s9xxxxxxxx https://example.org/?sig_token=s0xx ${'ab'.repeat(32)}`,
+      '-----BEGIN EC PRIVATE KEY-----\ns1xx\n-----END EC PRIVATE KEY-----',
+      "KeyError: 'ib1'",
+    ];
+    const report = hide([...previewScripts(spec, '.').map(({ text }) => text), ...logged].join('\n'));
+    assert.doesNotMatch(report, /s\dxx|abab/);
+    for (const kept of [
+      'module load cuda',
+      'PATH=/env/bin:$PATH',
+      '"OMP_NUM_THREADS":"4"',
+      '--nthreads 2',
+      "KeyError: 'ib1'",
+    ])
+      assert.ok(report.includes(kept), `${kept} in ${report}`);
+  });
+});
