@@ -6,6 +6,7 @@ import {
   codeServer,
   conda,
   daskEnvironment,
+  databricksSdk,
   installDebianPackages,
   lintEnvironment,
   oldClick,
@@ -89,7 +90,14 @@ const STAGES: Readonly<Record<string, Stage>> = {
   lint: { run: lint },
   unit: { run: suite('unit') },
   local: { run: suite('local', oldClick) },
-  site: { obstacle: noLab, run: suite('site', () => installDebianPackages(LAB_PACKAGES)) },
+  site: {
+    obstacle: noLab,
+    run: suite('site', () => {
+      installDebianPackages(LAB_PACKAGES);
+      databricksSdk();
+      oldClick();
+    }),
+  },
   editor: {
     obstacle: noLab ?? (conda() ? undefined : 'code-server needs micromamba or conda'),
     run: suite('editor', () => {

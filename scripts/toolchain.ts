@@ -63,6 +63,11 @@ export function lintEnvironment(): string {
   );
 }
 
+/** A Python with Databricks's own client. */
+export function databricksSdk(): string {
+  return join(environment('databricks-sdk', ['python=3.12', 'databricks-sdk'], ['databricks-sdk']), 'bin', 'python');
+}
+
 /** A folder that holds click 8.0.4, which Databricks ships and dask-cuda cannot use. */
 export function oldClick(): string {
   const lib = join(environment('old-click', ['python=3.10', 'click=8.0.4'], ['click==8.0.4']), 'lib');

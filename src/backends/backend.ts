@@ -28,6 +28,11 @@ export interface Backend {
     profileFolder: string,
     preflight: () => Promise<Preflight>,
   ): Promise<Launch | undefined>;
+  /** Call this when the user asks for something: a login that failed earlier is then tried again. */
+  retry(): void;
+  /** Forgets what the user typed to sign in, if that was kept. */
+  signOut?(): Promise<void>;
+  close(): Promise<void>;
 }
 
 export interface NodeCheckOptions {
@@ -38,14 +43,18 @@ export interface NodeCheckOptions {
 
 export interface Launch {
   readonly id: string;
+  /** How often its logs may be read. */
+  readonly logPollMs: number;
   /** `fresh` asks the batch system now, where a shared recent answer would otherwise do. */
   observe(fresh?: boolean): Promise<Observation>;
   scale(pool: string, jobs: number): Promise<void>;
   /** Records how the launch ended, unless that is already known, and cancels its jobs. Safe to repeat. */
   end(ending: Ending): Promise<void>;
+  /** Starts every process afresh as the same launch, where the place can do that. */
+  restart?(): Promise<void>;
   logs(selection: LogSelection, start?: LogStart): LogReader;
   /** What was submitted, but with the values of `spec`, which may hide secrets. */
-  scripts(spec: ClusterSpec): Promise<Pick<Script, 'pool' | 'text'>[]>;
+  scripts(spec: ClusterSpec): Promise<Pick<Script, 'role' | 'pool' | 'text'>[]>;
   clientAccess(): Promise<ClientAccess>;
   dashboardAccess(): Promise<DashboardAccess>;
   /** Deletes its record, keys and logs. The caller has made sure that it has ended. */
@@ -59,16 +68,21 @@ export interface ClientAccess {
 }
 
 export interface DashboardAccess {
-  dial(): Promise<Duplex>;
+  /** Left out if a browser needs no tunnel. The path is then a whole URL. */
+  readonly dial?: () => Promise<Duplex>;
   /** A path that signs one browser in, once. */
   signInPath(): Promise<string>;
 }
 
 export interface Script {
-  readonly role: 'scheduler' | 'workers';
+  readonly role: 'scheduler' | 'workers' | 'init';
   readonly pool: string | null;
   readonly text: string;
   readonly processes: number | null;
   readonly threads: number | null;
   readonly memoryLimit: number | null;
+}
+
+export function describeScript({ role, pool }: Pick<Script, 'role' | 'pool'>): string {
+  return role === 'workers' ? `pool ${pool}` : role;
 }

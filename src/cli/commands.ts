@@ -1,5 +1,7 @@
 import { once } from 'node:events';
-import { scriptsAsText, scriptsOf } from '../cluster/clusters';
+import { clientCode, databricksClientCode } from '../cluster/clientCode';
+import { type Clusters, scriptsAsText, scriptsOf } from '../cluster/clusters';
+import { isWorkspace } from '../model/databricks';
 import { errorFinding, failure, formatFinding } from '../model/finding';
 import { describeLaunch, siteName } from '../model/format';
 import { type LogLine, formatLogLine } from '../model/logs';
@@ -9,13 +11,24 @@ import { errorReport, renderHeadline, renderSnapshot } from './render';
 import { EXIT, type Session } from './session';
 import { progressPrinter, waitingLimit } from './waiting';
 
-export async function up(session: Session, [name = '']: string[]): Promise<number> {
+export function up(session: Session, [name = '']: string[]): Promise<number> {
+  return launch(session, name, (definition, options) => session.clusters.up(definition, options));
+}
+
+export function restart(session: Session, [name = '']: string[]): Promise<number> {
+  return launch(session, name, async (definition, options) => ({
+    cluster: await session.clusters.restart(definition, options),
+    attached: false,
+  }));
+}
+
+async function launch(session: Session, name: string, start: Clusters['up']): Promise<number> {
   const { timeout, wait, check } = session.options;
   const patience = waitingLimit(timeout);
 
   const definition = await session.define(name);
   let isSubmitting = false;
-  const launching = session.clusters.up(definition, { check, onSubmitting: () => (isSubmitting = true) });
+  const launching = start(definition, { check, onSubmitting: () => (isSubmitting = true) });
   await Promise.race([launching, once(patience, 'abort')]);
   if (patience.aborted && !isSubmitting) {
     const finding = errorFinding(
@@ -75,6 +88,14 @@ export async function scale(session: Session, [name = '', ...requests]: string[]
 export async function script(session: Session, [name = '']: string[]): Promise<number> {
   const scripts = scriptsOf(await session.define(name));
   session.report({ scripts }, scriptsAsText(scripts));
+  return EXIT.done;
+}
+
+export async function client(session: Session, [name = '']: string[]): Promise<number> {
+  const cluster = isWorkspace(await session.hostOf(name)) ? await session.attach(name) : undefined;
+  const snapshot = await cluster?.refresh();
+  const code = cluster?.spec && snapshot ? databricksClientCode(cluster.spec, snapshot) : clientCode(name);
+  session.report({ code }, code.trimEnd());
   return EXIT.done;
 }
 

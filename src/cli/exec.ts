@@ -1,11 +1,13 @@
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
 import { openGateway, privateConnectionFolder } from '../cluster/gateway';
+import { isWorkspace, laptopCannotConnect } from '../model/databricks';
 import { whenSchedulerIsUp } from './waiting';
 import type { Session } from './session';
 
 /** Waits for the scheduler only: the command decides whether to wait for workers, as muster.connect does. */
 export async function exec(session: Session, [name = '', command = '', ...args]: string[]): Promise<number> {
+  if (isWorkspace(await session.hostOf(name))) throw laptopCannotConnect(name);
   const cluster = await whenSchedulerIsUp(session, name);
   const gateway = await openGateway(cluster, name, privateConnectionFolder());
   try {

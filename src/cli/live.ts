@@ -34,9 +34,9 @@ export async function dashboard(session: Session, [name = '']: string[]): Promis
   const tunnel = await openDashboard(cluster);
   const url = await tunnel.link();
   session.report({ url }, url);
-  console.error('The link signs one browser in. Ctrl-C closes the tunnel.');
+  console.error(`The link signs one browser in.${tunnel.needsTunnel ? ' Ctrl-C closes the tunnel.' : ''}`);
   if (session.options.browser && process.stdout.isTTY) openBrowser(await tunnel.link());
-  await follow(cluster, 5000, () => undefined);
+  if (tunnel.needsTunnel) await follow(cluster, 5000, () => undefined);
   tunnel.close();
   return EXIT.done;
 }

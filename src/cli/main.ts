@@ -1,7 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { CheckRefusal, type Finding, errorFinding, findingsOf, formatFinding } from '../model/finding';
-import { down, logs, scale, script, status, up } from './commands';
+import { client, down, logs, restart, scale, script, status, up } from './commands';
 import { check, doctor, report } from './doctor';
 import { exec } from './exec';
 import { clean, listLaunches } from './listings';
@@ -22,7 +22,7 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
   muster
     .option('--file <profile>', 'the muster.yaml to read')
     .option('--ssh-config <file>', 'the SSH config to read in place of ~/.ssh/config')
-    .option('--host <host>', 'reach a running cluster on this host, without a profile')
+    .option('--host <host>', 'reach a running cluster without a profile: on this SSH host, or in databricks://PROFILE')
     .option('--json', 'print one JSON object')
     .configureHelp({ showGlobalOptions: true });
   const command = (usage: string, description: string, handler: Handler): Command =>
@@ -33,10 +33,15 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
         return run(handler, this);
       });
 
-  command('up <name>', 'launch a cluster and wait until every worker is usable', up)
-    .option('--timeout <duration>', 'stop waiting after this long, such as 90s')
-    .option('--no-wait', 'return once the jobs are submitted')
-    .option('--no-check', 'launch although the quick check would refuse');
+  for (const launcher of [
+    command('up <name>', 'launch a cluster and wait until every worker is usable', up),
+    command('restart <name>', 'start a cluster afresh, from its profile as it is now', restart),
+  ]) {
+    launcher
+      .option('--timeout <duration>', 'stop waiting after this long, such as 90s')
+      .option('--no-wait', 'return once the jobs are submitted')
+      .option('--no-check', 'launch although the quick check would refuse');
+  }
   command('check <name>', 'check a cluster without launching it', check)
     .option('--on-node', 'also send one tiny job to a compute node')
     .option('--pool <pool>', 'the pool that the job is like; by default the first with GPUs')
@@ -56,6 +61,7 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
   command('exec <name> <command...>', 'run a command here in which Client() reaches the cluster', exec).usage(
     '<name> -- <command...>',
   );
+  command('client <name>', 'print the Python lines that connect a notebook to the cluster', client);
   command('watch <name>', 'show a live view until the cluster ends', watch);
   command('dashboard <name>', "open Dask's dashboard through a tunnel", dashboard).option(
     '--no-browser',
@@ -75,11 +81,11 @@ async function main(argv: string[]): Promise<number> {
   const muster = program(async (handler, command) => {
     const session = new Session(command.optsWithGlobals<Options>());
     [name] = command.args;
-    isLaunch = handler === up;
+    isLaunch = handler === up || handler === restart;
     try {
       exitStatus = await handler(session, command.args);
     } finally {
-      session.clusters.close();
+      await session.clusters.close();
     }
   });
   try {

@@ -27,7 +27,7 @@ export function progressPrinter(): (snapshot: Snapshot) => void {
   let last = '';
   const told = new Set<string>();
   return (snapshot) => {
-    for (const finding of snapshot.state === 'starting' ? snapshot.findings : []) {
+    for (const finding of ['starting', 'unknown'].includes(snapshot.state) ? snapshot.findings : []) {
       if (finding.severity === 'warning' && !told.has(finding.id)) console.error(formatFinding(finding));
       told.add(finding.id);
     }

@@ -1,4 +1,5 @@
 /** Joins a backend's observation and the doctor's findings into a Snapshot. Pure. */
+import { explainTermination } from '../doctor/databricks';
 import { type Loss, quitOnPurpose } from '../doctor/losses';
 import { naturalOrder, sum } from '../model/collections';
 import type { Finding } from '../model/finding';
@@ -22,7 +23,7 @@ export interface Assessment {
 }
 
 export function assemble(observation: Observation, losses: readonly Loss[], findings: readonly Finding[]): Assessment {
-  const { spec, telemetry } = observation;
+  const { spec, telemetry, platform } = observation;
   const wanted = observation.jobs.filter((job) => job.wanted);
   const lost = new Map(losses.map((loss) => [loss.name, loss]));
   const workers = connectedWorkers(observation, lost);
@@ -41,6 +42,7 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
     absentWorkers.filter(({ state }) => state === 'starting' || state === 'restarting').length;
 
   const verdict = (): Ending | null => {
+    if (platform?.termination) return explainTermination(platform.termination, platform);
     if (quitOnPurpose(observation)) return { state: 'stopped', findings };
     // Queued jobs of a pool whose workers die at start would die the same way.
     const diedAtStart = ({ name, job, unreachableAt }: Loss): boolean =>
@@ -48,6 +50,8 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
     const strickenPools = new Set(losses.filter(diedAtStart).map((loss) => loss.job.pool));
     const hope =
       usable +
+      // Databricks replaces lost nodes by itself.
+      losses.filter(({ job }) => platform && job.fault !== null && job.fault !== 'scheduler-unreachable').length +
       onTheirWay +
       absentWorkers.filter(({ state, pool }) => state === 'queued' && !strickenPools.has(pool)).length;
     const isDoomed =
@@ -60,6 +64,7 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
 
   const state = (): ClusterState => {
     if (ending) return observation.jobs.some((job) => job.inQueue) ? 'stopping' : ending.state;
+    if (platform?.access === 'none') return 'unknown';
     if (telemetry === null) return losses.length > 0 && onTheirWay === 0 ? 'degraded' : 'starting';
     if (isSchedulerSilent(observation)) return 'unknown';
     if (losses.length > 0) return onTheirWay > 0 ? 'starting' : 'degraded';

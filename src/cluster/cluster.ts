@@ -12,7 +12,6 @@ import { LogEvidence } from './logEvidence';
 
 const RECANCEL_MS = 15_000;
 const STOP_PATIENCE_MS = 120_000;
-const LOG_POLL_MS = 300;
 
 /** One launch of a cluster, as the front ends see it. */
 export class Cluster {
@@ -26,9 +25,9 @@ export class Cluster {
     this.evidence = new LogEvidence(launch);
   }
 
-  /** What was launched, once it has been looked at. */
+  /** The profile that was launched, once it has been looked at. */
   get spec(): ClusterSpec | undefined {
-    return this.observation?.spec;
+    return this.observation?.requested ?? this.observation?.spec;
   }
 
   get directory(): string | undefined {
@@ -141,9 +140,14 @@ export class Cluster {
         }
         if (isLastRound) return;
       } catch (error) {
-        if (round === 0 || !(error instanceof MusterError) || error.id !== 'site-unreachable') throw error;
+        if (
+          round === 0 ||
+          !(error instanceof MusterError) ||
+          !['site-unreachable', 'logs-unreachable'].includes(error.id)
+        )
+          throw error;
       }
-      await pause(LOG_POLL_MS, options.signal);
+      await pause(this.launch.logPollMs, options.signal);
     }
   }
 

@@ -1,10 +1,14 @@
 import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { Backend, Script } from '../backends/backend';
-import { previewScripts, workingDirectory } from '../backends/site/scripts';
+import { type Backend, type Script, describeScript } from '../backends/backend';
+import { DatabricksBackend } from '../backends/databricks/databricksBackend';
+import { previewScripts } from '../backends/preview';
+import { workingDirectory } from '../backends/site/scripts';
 import { SiteBackend } from '../backends/site/siteBackend';
+import { Workspace } from '../connection/databricks/workspace';
 import { Site } from '../connection/site';
 import type { LoginOptions } from '../connection/transport';
+import { isWorkspace } from '../model/databricks';
 import { type Finding, failure, findingsOf } from '../model/finding';
 import { siteName } from '../model/format';
 import type { CheckReport, Preflight } from '../model/inspection';
@@ -40,14 +44,15 @@ export function scriptsOf({ spec, file }: Definition): Script[] {
 }
 
 export function scriptsAsText(scripts: readonly Script[]): string {
+  // An init script stands alone, and must keep its first line first.
   return scripts
-    .map(({ pool, text }) => `# ---- ${pool === null ? 'scheduler' : `pool ${pool}`} ----\n${text}`)
+    .map((script) => (script.role === 'init' ? script.text : `# ---- ${describeScript(script)} ----\n${script.text}`))
     .join('\n');
 }
 
 /** The way in to the core: launches and finds clusters, over one login for each host. */
 export class Clusters {
-  private readonly sites = new Map<string | null, Site>();
+  private readonly backends = new Map<string | null, Backend>();
 
   constructor(private readonly loginOptions: () => LoginOptions) {}
 
@@ -70,6 +75,19 @@ export class Clusters {
       const launch = await backend.start(spec, previous?.launch, folder, checking);
       if (launch) return { cluster: new Cluster(launch), attached: false };
     }
+  }
+
+  /** In place where the backend can do that and the profile is unchanged. Otherwise it is stopped and launched anew. */
+  async restart(definition: Definition, options: LaunchOptions = {}): Promise<Cluster> {
+    const { spec, file } = definition;
+    const cluster = await this.find(spec.host, spec.name);
+    if (cluster?.launch.restart && (await differences(spec, dirname(resolve(file)), cluster)).length === 0) {
+      options.onSubmitting?.();
+      await cluster.launch.restart();
+      return cluster;
+    }
+    await cluster?.stop();
+    return (await this.up(definition, options)).cluster;
   }
 
   /** The latest launch of that name, live or not. */
@@ -124,17 +142,25 @@ export class Clusters {
 
   /** Call this when the user asks for something: a login that failed earlier is then tried again. */
   retryLogin(host: string | null): void {
-    this.sites.get(host)?.retry();
+    this.backends.get(host)?.retry();
   }
 
-  close(): void {
-    for (const site of this.sites.values()) site.close();
+  async signOut(host: string): Promise<void> {
+    await this.backend(host).signOut?.();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.backends.values()].map((backend) => backend.close()));
   }
 
   private backend(host: string | null): Backend {
-    const site = this.sites.get(host) ?? new Site(host, this.loginOptions);
-    this.sites.set(host, site);
-    return new SiteBackend(site);
+    const backend =
+      this.backends.get(host) ??
+      (isWorkspace(host)
+        ? new DatabricksBackend(new Workspace(host, this.loginOptions))
+        : new SiteBackend(new Site(host, this.loginOptions)));
+    this.backends.set(host, backend);
+    return backend;
   }
 }
 
@@ -146,20 +172,24 @@ async function lookAt(name: string, cluster: Cluster): Promise<PastLaunch> {
   return { name, launchId: cluster.launch.id, state, findings, cluster };
 }
 
-async function sameAs(spec: ClusterSpec, folder: string, cluster: Cluster): Promise<Cluster> {
+async function differences(spec: ClusterSpec, folder: string, cluster: Cluster): Promise<string[]> {
   // Another machine may know the same host by another name.
   const running = await cluster.launch.observe();
-  const differences = differingKeys(
-    { ...running.spec, host: null, folder: running.directory },
+  return differingKeys(
+    { ...(running.requested ?? running.spec), host: null, folder: running.directory },
     { ...spec, host: null, folder: workingDirectory(spec, folder) },
     '',
   );
-  if (differences.length === 0) return cluster;
+}
+
+async function sameAs(spec: ClusterSpec, folder: string, cluster: Cluster): Promise<Cluster> {
+  const keys = await differences(spec, folder, cluster);
+  if (keys.length === 0) return cluster;
   throw failure(
     'profile-differs',
     `${spec.name} is already running, from a different profile.`,
-    'Stop it first, or give this cluster another name.',
-    differences.map((key) => `differs: ${key}`),
+    'Restart it, or give this cluster another name.',
+    keys.map((key) => `differs: ${key}`),
   );
 }
 

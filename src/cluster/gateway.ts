@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, dirname, join } from 'node:path';
+import { delimiter, join } from 'node:path';
+import { writePrivately } from '../connection/privateFiles';
 import { remotePackage } from '../connection/remoteFiles';
 import { openTunnel } from '../connection/tunnel';
 import type { Cluster } from './cluster';
@@ -87,11 +88,4 @@ function portIn(contactFile: string): number | undefined {
   } catch {
     return undefined;
   }
-}
-
-function writePrivately(path: string, text: string): void {
-  const draft = `${path}.${randomUUID()}`;
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  writeFileSync(draft, text, { mode: 0o600 });
-  renameSync(draft, path);
 }

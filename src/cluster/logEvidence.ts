@@ -3,6 +3,7 @@ import type { Launch } from '../backends/backend';
 import type { Scans } from '../doctor/explainLosses';
 import { LogScan, type Sighting } from '../doctor/logScan';
 import type { Loss } from '../doctor/losses';
+import { MusterError } from '../model/finding';
 import type { LogLine, LogReader } from '../model/logs';
 
 const TAIL_BYTES = 32 * 1024;
@@ -24,10 +25,12 @@ export class LogEvidence {
   constructor(private readonly launch: Launch) {}
 
   async ofLosses(losses: readonly Loss[]): Promise<Scans> {
+    // A cluster that restarts in place uses its names again.
+    if (losses.length === 0) for (const memory of [this.lost, this.lostSince, this.settled]) memory.clear();
     const unread = losses.filter(({ name, unreachableAt }) => unreachableAt === null && !this.settled.has(name));
     if (unread.length === 0) return this.lost;
     const reader = this.launch.logs({ workers: unread.map(({ name }) => name) }, { tailBytes: TAIL_BYTES });
-    for (const [source, scan] of await scanToEnd(reader)) this.lost.set(source, scan);
+    for (const [source, scan] of (await unlessUnreachable(scanToEnd(reader))) ?? []) this.lost.set(source, scan);
     for (const { name, job } of unread) {
       const since = this.lostSince.get(name) ?? Date.now();
       this.lostSince.set(name, since);
@@ -42,7 +45,7 @@ export class LogEvidence {
     if (now < this.followedAt + RECENT_POLL_MS) return this.recent;
     this.followedAt = now;
     this.follower ??= this.launch.logs({}, { tailBytes: TAIL_BYTES, maxAge: RECENT_SECONDS });
-    feed(this.recent, (await this.follower.read()).lines);
+    feed(this.recent, (await unlessUnreachable(this.follower.read()))?.lines ?? []);
     for (const scan of this.recent.values()) {
       for (const sighting of scan.sightings) {
         const at = this.seenAt.get(sighting) ?? now;
@@ -56,6 +59,14 @@ export class LogEvidence {
   ofEverything(): Promise<Scans> {
     return scanToEnd(this.launch.logs({}));
   }
+}
+
+/** A cluster whose logs cannot be read must still be shown, and stopped. */
+function unlessUnreachable<Result>(reading: Promise<Result>): Promise<Result | undefined> {
+  return reading.catch((error: unknown) => {
+    if (error instanceof MusterError && error.id === 'logs-unreachable') return undefined;
+    throw error;
+  });
 }
 
 async function scanToEnd(reader: LogReader): Promise<Scans> {

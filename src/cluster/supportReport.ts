@@ -1,12 +1,14 @@
 /** What a site's help desk, or Muster's maintainers, would ask for. */
 import { version } from '../../package.json';
-import type { Backend } from '../backends/backend';
-import { previewScripts } from '../backends/site/scripts';
+import { type Backend, describeScript } from '../backends/backend';
+import { withoutRuntime } from '../backends/databricks/initScript';
+import { previewScripts } from '../backends/preview';
 import { judgeCheck } from '../doctor/check';
 import { redactionFor } from '../doctor/redact';
 import { groupBy } from '../model/collections';
+import { INIT_SOURCE } from '../model/databricks';
 import { type Finding, MusterError, errorFinding, findingsOf, formatFinding } from '../model/finding';
-import { describeJob, siteName, workerRatio } from '../model/format';
+import { describeJob, describeLaunch, siteName, workerRatio } from '../model/format';
 import { CHECK_SOURCE, SCHEDULER_SOURCE, jobSource } from '../model/logs';
 import type { Snapshot } from '../model/snapshot';
 import type { ClusterSpec } from '../model/spec';
@@ -65,11 +67,12 @@ export async function writeSupportReport(
     block('Versions', [
       `Muster ${version}, ${frontEnd}, ${process.platform} ${process.arch}`,
       `${spec.backend} on ${siteName(spec.host)}`,
+      ...(spec.databricks ? describeLaunch(spec) : []),
       ...(check?.hosts.map(({ host, python, versions }) => `${python} on ${host}: ${listVersions(versions)}`) ?? []),
     ]),
     block('State', snapshot ? describeState(snapshot) : ['no launch']),
     block('Findings', [...troubles, ...(snapshot?.findings ?? check?.findings ?? [])].map(formatFinding)),
-    ...scripts.map(({ pool, text }) => block(`Script of ${pool === null ? 'the scheduler' : `pool ${pool}`}`, [text])),
+    ...scripts.map((script) => block(`Script: ${describeScript(script)}`, [withoutRuntime(script.text)])),
     ...[...(tails ?? [])].map(([source, lines]) => block(`End of the log of ${source}`, lines)),
   ].join('\n');
 }
@@ -86,13 +89,13 @@ function describeState(snapshot: Snapshot): string[] {
 /** Of the scheduler, and of the few workers that are likeliest to say something. */
 async function logTails(
   cluster: Cluster,
-  { findings, absentWorkers, workers }: Snapshot,
+  { backend, findings, absentWorkers, workers }: Snapshot,
 ): Promise<Map<string, string[]>> {
   const names = [...absentWorkers, ...workers.filter(({ job }) => job !== null)].map(({ name }) => name);
   const cited = findings.flatMap(({ log }) => (log && names.includes(log.source) ? [log.source] : []));
   const chosen = [SCHEDULER_SOURCE, ...[...new Set([...cited, ...names])].slice(0, MOST_WORKERS)];
   const lines = [];
-  for (const selection of [{ worker: CHECK_SOURCE }, { workers: chosen }])
+  for (const selection of [{ worker: backend === 'databricks' ? INIT_SOURCE : CHECK_SOURCE }, { workers: chosen }])
     for await (const batch of cluster.logs(selection, { tailBytes: TAIL_BYTES })) lines.push(...batch);
   return new Map(
     [...groupBy(lines, ({ source }) => source)].map(([source, own]) => [

@@ -16,7 +16,15 @@ export interface Prompter {
   askSecret(prompt: string): Promise<string | undefined>;
 }
 
+/** Where a front end keeps the tokens that the user types. */
+export interface SecretStore {
+  get(key: string): PromiseLike<string | undefined>;
+  store(key: string, value: string): PromiseLike<void>;
+  delete(key: string): PromiseLike<void>;
+}
+
 export interface LoginOptions {
+  readonly secrets?: SecretStore;
   readonly sshConfig?: string | undefined;
   readonly prompter?: Prompter | undefined;
 }

@@ -16,7 +16,12 @@ interface Case {
 }
 
 const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = {
-  'python-env-broken'({ job, said, remedy }) {
+  'python-env-broken'({ spec, job, said, remedy }) {
+    if (spec.databricks && /pip could not install|No module named/.test(said))
+      return {
+        fix: 'Correct or complete `databricks.packages`. RAPIDS and private packages need `databricks.indexes`.',
+        profile: { key: ['databricks', 'packages'], choices: [] },
+      };
     const failed = /setup failed on .*? at: (.*)/.exec(said)?.[1];
     if (failed !== undefined) {
       const index = job.setup.findIndex((line) => line.split('\n').includes(failed));

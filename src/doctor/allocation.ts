@@ -102,7 +102,7 @@ function idleGpus(workers: readonly PooledWorker[]): Finding[] {
 }
 
 function packedJobs({ spec, jobs }: Observation): Finding[] {
-  if (spec.backend === 'local') return [];
+  if (spec.backend === 'local' || spec.databricks) return [];
   const live = jobs.filter(
     ({ pool, wanted, state }) => pool !== null && wanted && (state === 'running' || state === 'pending'),
   );

@@ -14,6 +14,7 @@ import type { ClusterSpec } from '../model/spec';
 import { checkHost } from './checkHosts';
 import { checkNode } from './checkNode';
 import { checkRequests } from './checkRequests';
+import { checkWorkspace } from './checkWorkspace';
 import { compareVersions, describeVersions } from './versions';
 
 export interface CheckFacts extends Inspection {
@@ -23,7 +24,8 @@ export interface CheckFacts extends Inspection {
 }
 
 export function judgeCheck(spec: ClusterSpec, facts: CheckFacts): CheckReport {
-  const { requests, laptop, visit, home } = facts;
+  const { requests, laptop, visit, home, workspace } = facts;
+  if (workspace && spec.databricks) return checkWorkspace(spec.databricks, spec.pools, workspace, facts.depth);
   const probes = [...(visit ? [visit.probe] : []), ...facts.probes];
   const hosts = probes.flatMap(({ facts: found, pools, place }) => (found ? [{ ...found, pools, place }] : []));
   // A compute node settles what the login node could only suspect.

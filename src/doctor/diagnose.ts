@@ -7,6 +7,7 @@ import type { Observation } from '../model/observation';
 import { isSchedulerSilent } from '../model/silence';
 import { withAdvice } from './advice';
 import { judgeAllocation } from './allocation';
+import { judgePlatform } from './databricks';
 import { type Scans, explainLosses, nameWorkers } from './explainLosses';
 import { findingOf, rootCauses } from './logFindings';
 import type { Loss } from './losses';
@@ -28,6 +29,7 @@ export function diagnose(observation: Observation, losses: readonly Loss[], logs
     ...(isReporting ? judgeWork(observation, telemetry) : []),
     ...complaints(observation, new Map([...logs.recent].filter(([source]) => !lost.has(source)))),
     ...(isReporting ? judgeAllocation(observation, telemetry) : []),
+    ...(observation.platform ? judgePlatform(observation.platform) : []),
     ...remarks(observation),
   ];
   const ids = new Set(findings.map(({ id }) => id));

@@ -8,6 +8,7 @@ import { interfaceRemedy } from '../model/remedy';
 import type { Job } from '../model/snapshot';
 import { interfaceOf, poolNamed } from '../model/spec';
 import { withAdvice } from './advice';
+import { explainMissingNodes } from './databricks';
 import { schedulerLacksInterface } from './interfaces';
 import { findingOf, gistOf, placeOf, rootCauses, shortened } from './logFindings';
 import type { LogScan, Sighting } from './logScan';
@@ -78,9 +79,13 @@ function examine(loss: Loss, scans: Scans): Autopsy {
 function withAdviceFor(group: readonly [Autopsy, ...Autopsy[]], observation: Observation): Finding {
   const subject = nameWorkers(group.map(({ name, host, job }) => ({ name, host, pool: job.pool })));
   const [first] = group;
-  return first.unreachableAt === null
-    ? withAdvice(explainEnd(first, subject), observation.spec, first.job.pool)
-    : explainUnreachable(first, subject, observation);
+  if (first.unreachableAt !== null) return explainUnreachable(first, subject, observation);
+  if (observation.platform && first.job.fault !== null)
+    return explainMissingNodes(
+      group.map(({ job }) => job),
+      observation.platform,
+    );
+  return withAdvice(explainEnd(first, subject), observation.spec, first.job.pool);
 }
 
 function explainEnd({ name, job, host, exitStatus, sighting, scan }: Autopsy, subject: string): Finding {

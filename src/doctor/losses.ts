@@ -22,7 +22,7 @@ export function findLosses(observation: Observation): Loss[] {
   const { jobs, telemetry, schedulerQuit } = observation;
   const isDone = (job: ObservedJob): boolean => !isLive(job.state) || job.fault !== null;
   const [scheduler] = jobs;
-  if (quitOnPurpose(observation)) return [];
+  if (quitOnPurpose(observation) || observation.platform?.termination) return [];
   if (schedulerQuit === null && isDone(scheduler)) {
     return [
       {

@@ -27,6 +27,7 @@ interface Remembered {
 export class Catalog implements vscode.Disposable {
   readonly clusters = new Clusters(() => ({
     sshConfig: sshConfigFile(),
+    secrets: this.secrets,
     prompter: this.userRequests > 0 ? editorPrompter : undefined,
   }));
   profiles: readonly Profile[] = [];
@@ -39,7 +40,10 @@ export class Catalog implements vscode.Disposable {
 
   readonly onDidChange = this.changes.event;
 
-  constructor(private readonly memory: vscode.Memento) {
+  constructor(
+    private readonly memory: vscode.Memento,
+    private readonly secrets: vscode.SecretStorage,
+  ) {
     const reload = (): void => void this.reload();
     const watchers = [`**/${PROFILE_NAME}`, new vscode.RelativePattern(dirname(userProfilePath()), PROFILE_NAME)].map(
       (pattern) => vscode.workspace.createFileSystemWatcher(pattern),
@@ -120,7 +124,7 @@ export class Catalog implements vscode.Disposable {
 
   dispose(): void {
     for (const disposable of [...this.entries, ...this.subscriptions]) disposable.dispose();
-    this.clusters.close();
+    void this.clusters.close();
   }
 
   private matchEntriesToProfiles(): void {

@@ -5,7 +5,7 @@ import { insertClientCode, openDashboard, openTerminal } from './connectCommands
 import { check, checkOnNode, copySupportReport, diagnose, diagnoseLog, showFinding } from './doctorCommands';
 import { Entry } from './entry';
 import { type LaunchRow, cleanUp } from './launchesTree';
-import { attach, launch, refresh, scale, stop } from './lifeCommands';
+import { attach, launch, refresh, restart, scale, signOut, stop } from './lifeCommands';
 import { newCluster } from './newCluster';
 import { openProfile } from './profileCommands';
 import type { Request, Views } from './request';
@@ -15,6 +15,8 @@ import { openWalkthrough, previewScripts, showLogs, showOneLog, showPlacement } 
 const COMMANDS: Readonly<Record<string, (request: Request) => Promise<void>>> = {
   'muster.launch': launch,
   'muster.stop': stop,
+  'muster.restart': restart,
+  'muster.forgetToken': signOut,
   'muster.check': check,
   'muster.checkOnNode': checkOnNode,
   'muster.diagnose': diagnose,
@@ -38,7 +40,7 @@ const COMMANDS: Readonly<Record<string, (request: Request) => Promise<void>>> = 
 };
 
 /** What these act on must be what the user sees, so they save it first. */
-const READS_THE_PROFILE = [launch, check, checkOnNode, previewScripts];
+const READS_THE_PROFILE = [launch, restart, check, checkOnNode, previewScripts];
 
 /** A command's argument: a cluster's name in a keybinding, a tree row, an entry or a file. From the palette there is none. */
 type Target =

@@ -1,7 +1,8 @@
 /** Commands that connect the user's own tools to a cluster. */
 import * as vscode from 'vscode';
-import { clientCode } from '../cluster/clientCode';
+import { clientCode, databricksClientCode } from '../cluster/clientCode';
 import { installClientModule } from '../cluster/gateway';
+import { isWorkspace, laptopCannotConnect } from '../model/databricks';
 import { type MusterError, failure } from '../model/finding';
 import type { Entry } from './entry';
 import { type Request, definedEntry, launchedEntry } from './request';
@@ -9,6 +10,7 @@ import { type Request, definedEntry, launchedEntry } from './request';
 export async function openTerminal(request: Request): Promise<void> {
   const { entry } = (await launchedEntry(request, 'Open a terminal for which cluster?', 'live')) ?? {};
   if (!entry) return;
+  if (isWorkspace(entry.host)) throw laptopCannotConnect(entry.name);
   const gateway = await request.catalog.forUser(entry.host, () => entry.tunnels.gateway(true));
   if (!gateway) throw schedulerNotUp(entry);
   const message = `Python started here reaches ${entry.name}: use muster.connect("${entry.name}"), or a plain Client().`;
@@ -27,6 +29,7 @@ export async function openDashboard(request: Request): Promise<void> {
   if (!entry) return;
   const link = await request.catalog.forUser(entry.host, async () => (await entry.tunnels.dashboard())?.link());
   if (!link) throw schedulerNotUp(entry);
+  if (isWorkspace(entry.host)) return void (await vscode.env.openExternal(vscode.Uri.parse(link)));
   // A remote editor forwards the port. code-server does so under a path of its own, and would drop ours.
   const { origin, pathname, search } = new URL(link);
   const forwarded = await vscode.env.asExternalUri(vscode.Uri.parse(origin));
@@ -43,6 +46,7 @@ export async function insertClientCode(request: Request): Promise<void> {
   const entry =
     request.entry ?? (live.length === 1 ? live[0] : await definedEntry(request, 'Connect to which cluster?'));
   if (!entry) return;
+  if (isWorkspace(entry.host)) return copyNotebookCode({ ...request, entry });
   // The code finds the cluster through this window's tunnel.
   entry.watch();
   installClientModule();
@@ -67,6 +71,18 @@ export async function insertClientCode(request: Request): Promise<void> {
       await vscode.workspace.openTextDocument({ language: 'python', content: code }),
     );
   }
+}
+
+/** The notebook is in the workspace, so the code goes to the clipboard. */
+async function copyNotebookCode(request: Request): Promise<void> {
+  const target = await launchedEntry(request, 'Connect to which cluster?', 'live');
+  if (!target?.cluster.spec) return;
+  const code = databricksClientCode(target.cluster.spec, target.snapshot);
+  await request.views.documents.show(`${target.entry.name}-client.py`, code);
+  await vscode.env.clipboard.writeText(code);
+  void vscode.window.showInformationMessage(
+    `Copied. Paste it into a Databricks notebook that is attached to muster-${target.entry.name}-${target.snapshot.launchId}.`,
+  );
 }
 
 /** A notebook's tab is active some time before its editor has loaded. */

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Cluster, pause } from '../cluster/cluster';
 import type { Clusters } from '../cluster/clusters';
+import { isWorkspace } from '../model/databricks';
 import { type Finding, findingsOf, gravestFirst } from '../model/finding';
 import { GpuHistory } from '../model/gpuHistory';
 import { type Remedy, settingOf } from '../model/remedy';
@@ -148,7 +149,7 @@ export class Entry {
   private show(snapshot: Snapshot | undefined): void {
     this.snapshot = snapshot;
     if (snapshot?.state !== 'unknown') this.history.record(snapshot?.workers ?? [], Date.now() / 1000);
-    if (snapshot?.state === 'starting' && !snapshot.scheduler) this.tunnels.promise();
+    if (snapshot?.state === 'starting' && !snapshot.scheduler && !isWorkspace(this.host)) this.tunnels.promise();
     if (!this.lifetime.signal.aborted) this.tunnels.leadTo(snapshot?.scheduler ? this.cluster : undefined);
     this.onChange(this);
   }

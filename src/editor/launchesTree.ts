@@ -1,5 +1,6 @@
 import * as vscode from 'vscode';
 import type { PastLaunch } from '../cluster/clusters';
+import { isWorkspace } from '../model/databricks';
 import { type Finding, findingsOf, formatFinding } from '../model/finding';
 import { count, siteName } from '../model/format';
 import { hasEnded } from '../model/snapshot';
@@ -61,7 +62,7 @@ export class LaunchesTree implements vscode.TreeDataProvider<LaunchRow>, vscode.
         id: `host ${host}`,
         label: siteName(host),
         contextValue: 'host',
-        iconPath: themeIcon({ id: host === null ? 'device-desktop' : 'remote' }),
+        iconPath: themeIcon({ id: host === null ? 'device-desktop' : isWorkspace(host) ? 'cloud' : 'remote' }),
         collapsibleState: vscode.TreeItemCollapsibleState.Expanded,
       };
     }
@@ -101,7 +102,7 @@ export async function cleanUp({ catalog, views, launchRow }: Request): Promise<v
   if (
     !(await confirm(
       question,
-      'Logs, scripts and keys are deleted for good. Running clusters are left alone.',
+      `${isWorkspace(row.host) ? 'Their clusters, logs and scripts' : 'Logs, scripts and keys'} are deleted for good. Running clusters are left alone.`,
       'Delete',
     ))
   )

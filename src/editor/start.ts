@@ -12,7 +12,7 @@ import { createStatusBar } from './statusBar';
 import { createTree } from './tree';
 
 export async function startEditor(context: vscode.ExtensionContext): Promise<void> {
-  const catalog = new Catalog(context.workspaceState);
+  const catalog = new Catalog(context.workspaceState, context.secrets);
   const views = {
     logs: new LogChannels(),
     panels: new PlacementPanels(context.extensionUri, catalog),

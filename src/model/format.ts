@@ -1,4 +1,5 @@
 import { sum } from './collections';
+import { type DatabricksSpec, type NodeType, isWorkspace, profileOf } from './databricks';
 import { type AbsentWorker, type Gpu, type Job, type Snapshot, type Worker, usableWorkers } from './snapshot';
 import { type ClusterSpec, type PoolSpec, workersPerJob } from './spec';
 
@@ -26,7 +27,9 @@ export function abridge(items: readonly string[], shown = 3): string {
 }
 
 export function siteName(host: string | null): string {
-  return host ?? 'this machine';
+  if (!isWorkspace(host)) return host ?? 'this machine';
+  const name = profileOf(host) ?? host.replace(/^.*?\/\/|\/.*/g, '');
+  return name ? `Databricks (${name})` : 'Databricks';
 }
 
 export function workerRatio(snapshot: Snapshot): string {
@@ -64,8 +67,27 @@ function describeTotal(pools: readonly PoolSpec[]): string {
   return `${count(workers, 'worker')} with ${parts.filter(Boolean).join(', ')}`;
 }
 
+function describeNodes({ name, jobs, processes, threads }: PoolSpec, databricks: DatabricksSpec): string {
+  const { isSingleNode, nodeType, driverNodeType, runtime } = databricks;
+  const nodes = isSingleNode
+    ? `one ${nodeType} node`
+    : `${count(jobs, `${nodeType} node`)} and one ${driverNodeType ?? nodeType} driver`;
+  return `${name}: ${threads === 0 ? '' : `${count(jobs * processes, 'worker')} on `}${nodes}, with runtime ${runtime}.`;
+}
+
+export function describeAutoTermination({ autoTerminate }: DatabricksSpec): string {
+  return autoTerminate === 0
+    ? 'Auto-termination is off: unless Muster is watching when Dask ends, the cluster costs money until you stop it.'
+    : `It costs money until it is stopped, or until Databricks auto-terminates it after ${formatDuration(autoTerminate)} without activity. Dask work may not count as activity, so a longer computation can be cut off.`;
+}
+
+export function describeNodeType({ cores, memory, gpus }: NodeType): string {
+  return [count(cores, 'core'), formatBytes(memory), gpus > 0 && count(gpus, 'GPU')].filter(Boolean).join(', ');
+}
+
 /** What launching will ask for, line by line. */
-export function describeLaunch({ pools, scheduler, backend }: ClusterSpec): string[] {
+export function describeLaunch({ pools, scheduler, backend, databricks }: ClusterSpec): string[] {
+  if (databricks) return [...pools.map((pool) => describeNodes(pool, databricks)), describeAutoTermination(databricks)];
   const requested = pools.filter((pool) => pool.jobs > 0);
   const hasJob = backend !== 'local' && scheduler.placement === 'job';
   const schedulerJob = hasJob ? `, and a job of ${count(scheduler.cores, 'core')} for the scheduler` : '';
@@ -108,9 +130,10 @@ export function describeAbsence({ state, reason }: Pick<AbsentWorker, 'state' | 
 export function describeProgress(snapshot: Snapshot): string {
   const waiting = snapshot.jobs.find((job) => job.state === 'pending');
   const why = waiting?.explanation ? `: ${waiting.explanation}` : '';
-  if (waiting?.pool === null) return `the scheduler's job is queued${why}`;
+  const isInCloud = snapshot.backend === 'databricks';
+  if (waiting?.pool === null) return `${isInCloud ? 'the cluster is pending' : "the scheduler's job is queued"}${why}`;
   if (snapshot.state === 'unknown') return 'waiting for the site to answer';
   if (snapshot.scheduler === null) return 'the scheduler is starting';
   const pending = snapshot.jobs.filter((job) => job.state === 'pending').length;
-  return `${workerRatio(snapshot)} workers ready${waiting ? `, ${count(pending, 'job')} queued${why}` : ''}`;
+  return `${workerRatio(snapshot)} workers ready${waiting ? `, ${isInCloud ? `${count(pending, 'node')} pending` : `${count(pending, 'job')} queued`}${why}` : ''}`;
 }

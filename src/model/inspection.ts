@@ -1,4 +1,5 @@
 /** The facts that a backend gathers before anything is queued. The doctor judges them. */
+import type { WorkspaceOffer } from './databricks';
 import type { Finding } from './finding';
 import type { Misfit } from './limits';
 import type { ObservedJob } from './observation';
@@ -10,6 +11,7 @@ export interface Inspection {
   readonly home: string;
   readonly requests: readonly RequestReview[];
   readonly probes: readonly Probe[];
+  readonly workspace?: WorkspaceOffer & { readonly origin: string; readonly user: string };
 }
 
 /** What the batch system makes of one pool's request, or with a null pool the scheduler's. */

@@ -1,3 +1,4 @@
+import type { PlatformReport } from './databricks';
 import type { Finding } from './finding';
 import type { HostNetwork } from './inspection';
 import type { Gpu, Job, Snapshot, Worker, WorkerEvent } from './snapshot';
@@ -7,6 +8,8 @@ import type { ClusterSpec } from './spec';
 export interface Observation {
   readonly launchId: string;
   readonly spec: ClusterSpec;
+  /** The profile's own spec, if the backend has filled it in. */
+  readonly requested?: ClusterSpec;
   /** Where setup runs, if that depends on where the profile is. */
   readonly directory: string | null;
   readonly ending: Ending | null;
@@ -20,6 +23,11 @@ export interface Observation {
   readonly telemetry: Telemetry | null;
   /** The batch system's complaint, when it could not be asked. */
   readonly queueError: string | null;
+  readonly platform?: PlatformReport;
+}
+
+export function schedulerQuitOf(reason: string | null | undefined): Observation['schedulerQuit'] {
+  return reason === 'idle' || reason === 'no-workers' || reason === 'shutdown' ? reason : null;
 }
 
 export interface Ending {
@@ -28,7 +36,14 @@ export interface Ending {
 }
 
 /** What the batch system holds against a job. Each is also a finding id. */
-export type JobFault = 'request-unsatisfiable' | 'walltime-exceeded' | 'out-of-memory' | 'preempted' | 'node-failure';
+export type JobFault =
+  | 'request-unsatisfiable'
+  | 'walltime-exceeded'
+  | 'out-of-memory'
+  | 'preempted'
+  | 'node-failure'
+  | 'nodes-short'
+  | 'scheduler-unreachable';
 
 export interface ObservedJob extends Job {
   /** False once scaling has let it go. */

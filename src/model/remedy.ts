@@ -31,7 +31,9 @@ export function settingOf(spec: ClusterSpec, [section, ...rest]: ProfileKey): un
       ? spec.pools.find(({ name }) => name === rest[0])
       : section === 'scheduler'
         ? spec.scheduler
-        : spec;
+        : section === 'databricks'
+          ? spec.databricks
+          : spec;
   const key = String(rest[section === 'workers' ? 1 : 0] ?? section);
   const field = key === 'cuda' ? 'command' : key.replace(/-(.)/g, (_, letter: string) => letter.toUpperCase());
   return (owner as Readonly<Record<string, unknown>> | undefined)?.[field];

@@ -1,9 +1,12 @@
+import type { WorkspaceOffer } from './databricks';
+
 /** What a host offers to a new cluster. */
 export interface SiteOffer {
   /** As people call it, such as `Slurm` or `LSF`. */
   readonly batchSystem: string | null;
   readonly queues: readonly Queue[];
   readonly pythons: readonly PythonEnvironment[];
+  readonly workspace?: WorkspaceOffer;
 }
 
 export interface Queue {

@@ -1,7 +1,9 @@
+import type { DatabricksSpec } from './databricks';
+
 /** A cluster's profile with every default and inheritance resolved. Sizes are bytes, durations seconds. */
 export interface ClusterSpec {
   readonly name: string;
-  readonly backend: 'local' | 'slurm';
+  readonly backend: 'local' | 'slurm' | 'databricks';
   /** Null when this machine is the site. */
   readonly host: string | null;
   /** Zero means never. */
@@ -10,7 +12,9 @@ export interface ClusterSpec {
   /** Null picks the fastest on which every node reaches the scheduler. */
   readonly interface: string | null;
   readonly scheduler: SchedulerSpec;
+  /** On Databricks there is one, and each of its nodes counts as a job. */
   readonly pools: readonly PoolSpec[];
+  readonly databricks?: DatabricksSpec;
 }
 
 export interface JobSpec {
@@ -37,6 +41,7 @@ export interface PoolSpec extends JobSpec {
   readonly name: string;
   readonly jobs: number;
   readonly processes: number;
+  /** Zero leaves the size to the node: a worker for each GPU, or else one with every core. */
   readonly threads: number;
   /** Of one worker. */
   readonly memoryLimit: number | null;

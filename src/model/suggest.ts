@@ -14,8 +14,6 @@ const SYNONYMS = new Map([
   ['job-extra-directives', 'directives'],
   ['job-directives-skip', 'skip-directives'],
   ['worker-extra-args', 'args'],
-  ['worker-args', 'args'],
-  ['worker-command', 'command'],
 ]);
 
 export function nearest(word: string, choices: readonly string[]): string | undefined {

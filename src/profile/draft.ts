@@ -1,4 +1,5 @@
 /** Turns choices among what a site offers into a profile entry that fits its queue. */
+import { type NodeType, profileOf } from '../model/databricks';
 import { formatDuration } from '../model/format';
 import type { NodeKind, Queue } from '../model/site';
 
@@ -20,6 +21,14 @@ export interface SlurmChoices {
   readonly share: Share;
   readonly nodes: number;
   readonly python: string;
+}
+
+export interface DatabricksChoices {
+  readonly host: string;
+  readonly runtime: string;
+  readonly nodeType: NodeType;
+  readonly policy: string | undefined;
+  readonly nodes: number;
 }
 
 export function sharesOf({ cores, gpus }: NodeKind): Share[] {
@@ -53,6 +62,16 @@ export function draftSlurmCluster({ host, queues, queue, kind, share, nodes, pyt
         gpus: share.gpus || undefined,
       },
     },
+  };
+}
+
+export function draftDatabricksCluster({ host, runtime, nodeType, policy, nodes }: DatabricksChoices): object {
+  const profile = profileOf(host);
+  return {
+    backend: 'databricks',
+    host: profile === undefined ? host : undefined,
+    databricks: { profile: profile || undefined, runtime, 'node-type': nodeType.id, policy, 'auto-terminate': '2h' },
+    workers: nodeType.gpus > 0 ? { gpu: { nodes, gpus: nodeType.gpus } } : { cpu: { nodes } },
   };
 }
 

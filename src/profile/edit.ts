@@ -2,6 +2,7 @@ import { Document, isMap, isNode, isScalar, parseDocument, visit } from 'yaml';
 import { failure } from '../model/finding';
 
 const STYLE = { lineWidth: 0 };
+const MOST_KEYS_INLINE = 4;
 
 /** Adds a cluster to a profile's text. What is there stays as it was typed, comments included. */
 export function addCluster(text: string, name: string, entry: object): string {
@@ -37,7 +38,8 @@ function render(name: string, entry: object): string {
   const document = new Document({ [name]: entry });
   visit(document, {
     Map(_, map, ancestors) {
-      map.flow = ancestors.length > 3 && map.items.every(({ value }) => isScalar(value));
+      map.flow =
+        ancestors.length > 3 && map.items.length <= MOST_KEYS_INLINE && map.items.every(({ value }) => isScalar(value));
     },
   });
   return document.toString(STYLE);

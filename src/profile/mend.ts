@@ -46,6 +46,8 @@ function pathTo(document: Document, cluster: string, key: ProfileKey): Path {
     ['clusters', cluster, ...key.slice(depth)],
   ];
   const name = String(key[depth]);
+  const synonym = ['clusters', cluster, ...key.slice(0, depth), `worker-${name}`];
+  if (follow(document, synonym).length === synonym.length) return synonym;
   const isInherited = INHERITED_KEYS.includes(name) && !(key[0] === 'scheduler' && name === 'walltime');
   return isInherited && follow(document, own).length <= 2 + depth && follow(document, shared).length > 2 ? shared : own;
 }

@@ -1,9 +1,12 @@
 import { type Document, LineCounter, type Scalar, isScalar, parseDocument, visit } from 'yaml';
+import { isWorkspace } from '../model/databricks';
 import { messageOf } from '../model/finding';
 import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
 import { suggest } from '../model/suggest';
+import { Conflict } from './conflict';
 import { type Path, follow, spanOf } from './locate';
-import { Conflict, resolveCluster } from './resolve';
+import { resolveCluster } from './resolve';
+import { workspaceOf } from './resolveDatabricks';
 import { NAME_RULE, adviseOnKey, clusterSchema } from './schema';
 
 export interface Problem {
@@ -100,7 +103,7 @@ function adviseOnTopKey(key: string): string {
 function parseCluster(name: string, entry: unknown, complain: Complain): ParsedCluster {
   const inside: Complain = (path, sentences) => complain(['clusters', name, ...path], sentences);
   const { line } = inside([], '');
-  const host = (isMapping(entry) && clusterSchema.shape.host.safeParse(entry.host).data) || null;
+  const host = isMapping(entry) ? hostOf(entry) : null;
   const faulty = (...problems: Problem[]): ParsedCluster => ({ name, line, spec: null, host, problems });
   if (!NAME_PATTERN.test(name)) return faulty(inside([], `This name cannot be used.\n${NAME_RULE}`));
 
@@ -119,6 +122,15 @@ function parseCluster(name: string, entry: unknown, complain: Complain): ParsedC
     if (error instanceof Conflict) return faulty(inside(error.path, error.message));
     throw error;
   }
+}
+
+function hostOf({ backend, host: written, databricks }: Record<string, unknown>): string | null {
+  const { shape } = clusterSchema;
+  const host = shape.host.safeParse(written).data;
+  if (shape.backend.safeParse(backend).data !== 'databricks') return host ?? null;
+  const profile =
+    isMapping(databricks) && typeof databricks.profile === 'string' ? databricks.profile.trim() : undefined;
+  return workspaceOf({ host: isWorkspace(host ?? null) ? host : undefined, databricks: { profile } });
 }
 
 /** YAML reads `{ jobs:4 }` as one key with no value, which would otherwise be left out in silence. */

@@ -1,3 +1,4 @@
+import { isWorkspace } from '../model/databricks';
 import {
   ASKS_FOR_GPUS,
   CUDA_WORKER,
@@ -7,18 +8,10 @@ import {
   STOCK_WORKER,
   flagValue,
 } from '../model/spec';
+import { Conflict } from './conflict';
+import { resolveDatabricks } from './resolveDatabricks';
 import type { ClusterEntry, InheritedEntry, PoolEntry } from './schema';
 import { parseBytes } from './values';
-
-/** A fault in how keys combine, which no single value shows. */
-export class Conflict extends Error {
-  constructor(
-    readonly path: readonly string[],
-    message: string,
-  ) {
-    super(message);
-  }
-}
 
 const SCHEDULER_MEMORY = 4 * 1024 ** 3;
 
@@ -26,13 +19,21 @@ const SCHEDULER_MEMORY = 4 * 1024 ** 3;
 export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
   const { backend, network = {}, scheduler = {} } = entry;
   if (backend === undefined)
-    throw new Conflict([], 'The cluster has no backend.\nAdd `backend: local` or `backend: slurm`.');
+    throw new Conflict(
+      [],
+      'The cluster has no backend.\nAdd `backend: local`, `backend: slurm` or `backend: databricks`.',
+    );
   if (backend === 'local' && entry.host !== undefined) {
     throw new Conflict(['host'], 'A local cluster runs on this machine.\nRemove `host`, or use `backend: slurm`.');
   }
+  if (backend !== 'databricks' && (entry.databricks || isWorkspace(entry.host ?? null)))
+    throw new Conflict(
+      [entry.databricks ? 'databricks' : 'host'],
+      'This is for Databricks.\nRemove it, or use `backend: databricks`.',
+    );
   const pools = Object.entries(entry.workers ?? {});
   if (pools.length === 0) pools.push(['default', { cores: backend === 'local' ? 2 : 1 }]);
-  return {
+  const spec: ClusterSpec = {
     name,
     backend,
     host: entry.host ?? null,
@@ -53,6 +54,7 @@ export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
     },
     pools: pools.map(([poolName, pool]) => resolvePool(entry, poolName, pool)),
   };
+  return backend === 'databricks' ? resolveDatabricks(spec, entry) : spec;
 }
 
 function inherit(
@@ -71,14 +73,21 @@ function inherit(
   };
 }
 
-function resolvePool(cluster: ClusterEntry, name: string, pool: PoolEntry): PoolSpec {
+function resolvePool(cluster: ClusterEntry, name: string, written: PoolEntry): PoolSpec {
   const conflict = (key: string, message: string): Conflict => new Conflict(['workers', name, key], message);
+  for (const key of ['command', 'args'] as const)
+    if (written[key] && written[`worker-${key}`])
+      throw conflict(`worker-${key}`, `This is another name for \`${key}\`.\nKeep only one of the two keys.`);
+  const pool = { command: written['worker-command'], args: written['worker-args'], ...written };
   const { nodes = 1, gpus = 0, memory = null, args = [] } = pool;
+  const isInCloud = cluster.backend === 'databricks';
+  if (nodes === 0 && !isInCloud)
+    throw conflict('nodes', 'A job needs a node.\nWrite `jobs: 0` for a pool that starts empty.');
   if (cluster.backend === 'local' && nodes > 1)
     throw conflict('nodes', 'This machine is one node.\nUse `jobs` or `processes` instead.');
   if (pool.cuda && pool.command)
     throw conflict('cuda', '`cuda: true` is short for a command.\nKeep only one of the two keys.');
-  if (pool.cuda && gpus === 0) throw conflict('cuda', 'dask-cuda needs a GPU.\nAdd `gpus` to this pool.');
+  if (pool.cuda && gpus === 0 && !isInCloud) throw conflict('cuda', 'dask-cuda needs a GPU.\nAdd `gpus` to this pool.');
 
   const processes = pool.processes ?? (gpus || deriveProcesses(pool));
   const cores = pool.cores ?? processes * (pool.threads ?? 1);

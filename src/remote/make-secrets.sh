@@ -4,7 +4,7 @@ set -euo pipefail
 umask 077
 
 command -v openssl >/dev/null || { echo 'openssl: command not found' >&2; exit 127; }
-openssl rand -hex 32 >token
+[[ -e token ]] || openssl rand -hex 32 >token
 
 # `req -x509` would date the certificate from now, and a host whose clock is a second
 # behind would refuse it. Only `ca` can backdate on the OpenSSL versions that sites run.

@@ -1,4 +1,4 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawn } from 'node:child_process';
 import { renameSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -56,6 +56,11 @@ export async function withFirewall(host, rule, work) {
   } finally {
     await asRoot(host, 'nft', 'delete table ip test');
   }
+}
+
+/** Starts a program as root on a host, with its input and output as pipes. */
+export function spawnOn(host, ...command) {
+  return spawn(SCRIPT, ['exec', host, ...command], { env, stdio: ['pipe', 'pipe', 'inherit'] });
 }
 
 export function killNode(node) {

@@ -24,7 +24,7 @@ describe('completion', () => {
   });
 
   it('offers values', () => {
-    assert.deepEqual(labels('clusters:\n  c:\n    backend: |'), ['local', 'slurm']);
+    assert.deepEqual(labels('clusters:\n  c:\n    backend: |'), ['local', 'slurm', 'databricks']);
     assert.deepEqual(labels(`${HEAD}    workers:\n      p: { cuda: t| }`), ['true', 'false']);
   });
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { slurm } from '../../src/backends/batch/slurm';
-import { previewScripts } from '../../src/backends/site/scripts';
+import { previewScripts } from '../../src/backends/preview';
 import { judgeCheck } from '../../src/doctor/check';
 import { diagnose } from '../../src/doctor/diagnose';
 import { LogScan } from '../../src/doctor/logScan';

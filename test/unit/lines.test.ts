@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import fc from 'fast-check';
-import { LineSplitter, mergeByTime } from '../../src/backends/site/lines';
+import { LineSplitter, mergeByTime } from '../../src/backends/common/lines';
 import { levelOf } from '../../src/model/logs';
 
 const split = (bytes, midLine = false) => new LineSplitter(midLine).push(Buffer.from(bytes), true);

@@ -6,7 +6,8 @@ import { ROOT } from '../support/basics';
 
 describe('the manifest', () => {
   const read = (folder) =>
-    readdirSync(join(ROOT, folder))
+    readdirSync(join(ROOT, folder), { recursive: true })
+      .filter((file) => file.endsWith('.ts'))
       .map((file) => readFileSync(join(ROOT, folder, file), 'utf8'))
       .join('\n');
   const found = (text, pattern) => [...new Set(text.match(pattern))].sort();

@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { appendFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { RunFolder } from '../../src/backends/site/runFolder';
-import { SiteLogReader } from '../../src/backends/site/logReader';
+import { LogFollower } from '../../src/backends/common/logFollower';
+import { logFilesOf } from '../../src/backends/site/logFiles';
 import { Site } from '../../src/connection/site';
 import { temporaryFolder } from '../support/basics';
 
@@ -43,7 +44,7 @@ describe('the relay', () => {
 
   it('follows a log through partial lines and truncation', async () => {
     const folder = new RunFolder(site, temporaryFolder());
-    const reader = new SiteLogReader(folder, undefined, {}, {});
+    const reader = new LogFollower(logFilesOf(folder, undefined), {}, {});
     const read = async () => (await reader.read()).lines.map(({ source, text }) => `${source}: ${text}`);
     await folder.write({ 'logs/w.log': 'one\ntw' });
     assert.deepEqual(await read(), ['w: one']);

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
-import { previewScripts } from '../../src/backends/site/scripts';
-import { quoteAll } from '../../src/backends/site/shell';
+import { previewScripts } from '../../src/backends/preview';
+import { quoteAll } from '../../src/backends/common/shell';
 import { specOf } from '../support/specs';
 
 const scriptsOf = (cluster) =>

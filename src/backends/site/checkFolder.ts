@@ -1,7 +1,7 @@
 import type { Site } from '../../connection/site';
 import type { HostFacts } from '../../model/inspection';
 import type { ClusterSpec } from '../../model/spec';
-import { newLaunchId } from './furnish';
+import { newLaunchId } from '../common/launchId';
 import { type RunRecord, newRecord } from './record';
 import { CHECKS_FOLDER, RunFolder } from './runFolder';
 import { workingDirectory } from './scripts';

@@ -1,17 +1,8 @@
 /** Fills a new run folder. */
-import { randomInt } from 'node:crypto';
 import { remoteFile, remotePackage } from '../../connection/remoteFiles';
 import { failure, linesOf } from '../../model/finding';
 import type { RunRecord } from './record';
 import type { RunFolder } from './runFolder';
-
-/** Such as 20260101-120000-k3f9, in UTC. */
-export function newLaunchId(now: number): string {
-  const stamp = new Date(now * 1000).toISOString().slice(0, 19).replace(/[-:]/g, '').replace('T', '-');
-  return `${stamp}-${randomInt(36 ** 4)
-    .toString(36)
-    .padStart(4, '0')}`;
-}
 
 export function under(base: string, files: Readonly<Record<string, string>>): Record<string, string> {
   return Object.fromEntries(Object.entries(files).map(([name, text]) => [`${base}/${name}`, text]));

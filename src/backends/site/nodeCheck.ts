@@ -6,10 +6,11 @@ import { type HostFacts, type NodeVisit, usableInterfaces } from '../../model/in
 import { isLive } from '../../model/snapshot';
 import type { ClusterSpec, PoolSpec } from '../../model/spec';
 import type { NodeCheckOptions } from '../backend';
+import { jobLogName } from '../common/logFollower';
 import { readFacts, withCheckFolder } from './checkFolder';
 import { furnish, makeSecrets } from './furnish';
 import { Jobs } from './jobs';
-import { type RunFolder, eventName, jobLogName } from './runFolder';
+import { type RunFolder, eventName } from './runFolder';
 
 const WALLTIME = 300;
 const MEMORY = 2 * 1024 ** 3;

@@ -1,7 +1,8 @@
 import { range } from '../../model/collections';
 import type { QueueStatus } from '../batch/dialect';
+import { jobLogName } from '../common/logFollower';
 import type { RecordedJob, Submission } from './record';
-import { type RunEvents, type RunFolder, eventName, jobLogName, scriptFile } from './runFolder';
+import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
 import type { Runner, Survey } from './runner';
 
 const START_SECONDS = 60;

@@ -29,11 +29,6 @@ export function scriptFile(number: number): string {
   return `scripts/${number}.sh`;
 }
 
-/** `@` keeps it apart from any worker's log. */
-export function jobLogName(number: number, index: number | string): string {
-  return `job@${number}.${index}.log`;
-}
-
 /** One launch's private folder on the site. */
 export class RunFolder {
   private readonly known = new Map<string, RunEvent>();

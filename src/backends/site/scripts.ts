@@ -1,15 +1,17 @@
 /** Renders job scripts. No I/O happens here, so a preview is what gets submitted. */
 import { queuesFor } from '../../model/limits';
 import type { Queue } from '../../model/site';
-import { type ClusterSpec, type JobSpec, type PoolSpec, type SchedulerSpec, interfaceOf } from '../../model/spec';
+import type { ClusterSpec, SchedulerSpec } from '../../model/spec';
 import type { Script } from '../backend';
 import type { Dialect } from '../batch/dialect';
 import { slurm } from '../batch/slurm';
+import { exports, profileVariables, schedulerArguments, workerArguments } from '../common/launcher';
+import { jobLogName } from '../common/logFollower';
+import { quote } from '../common/shell';
 import { type RunRecord, newRecord, withSubmissionId } from './record';
-import { CHECKS_FOLDER, RUNS_FOLDER, jobLogName } from './runFolder';
-import { quote, quoteAll } from './shell';
+import { CHECKS_FOLDER, RUNS_FOLDER } from './runFolder';
 
-const DIALECTS: Readonly<Record<ClusterSpec['backend'], Dialect | undefined>> = { slurm, local: undefined };
+const DIALECTS: Readonly<Partial<Record<ClusterSpec['backend'], Dialect>>> = { slurm };
 const QUEUE_WAIT_ALLOWANCE = 12 * 3600;
 
 export function dialectOf(spec: ClusterSpec): Dialect | undefined {
@@ -21,7 +23,7 @@ export function dialectFor(spec: ClusterSpec, pool: string | null): Dialect | un
   return pool === null && spec.scheduler.placement === 'login' ? undefined : dialectOf(spec);
 }
 
-export function previewScripts(spec: ClusterSpec, profileFolder: string): Script[] {
+export function previewJobScripts(spec: ClusterSpec, profileFolder: string): Script[] {
   const everyPool = { ...spec, pools: spec.pools.map((pool) => ({ ...pool, jobs: pool.jobs || 1 })) };
   const record = withSubmissionId(
     newRecord('LAUNCH_ID', everyPool, workingDirectory(spec, profileFolder), 0),
@@ -73,7 +75,7 @@ export function renderScript(record: RunRecord, number: number, walltimeLimit: n
     // `module` often exists only in login shells. On this machine, the user's own environment must survive.
     `bash ${spec.host === null ? '' : '-l '}"$MUSTER_RUN/runtime/node.sh" --protocol ${spec.protocol}`,
     ...(probe ? [`--probe ${probe}`] : []),
-    ...(pool ? workerArguments(spec, pool, `"$((${firstSlot} + index))"`) : schedulerArguments(spec)),
+    ...(pool ? workerArguments(spec, pool, `"$((${firstSlot} + index))"`) : [schedulerArguments(spec)]),
   ];
   return [
     '#!/bin/bash',
@@ -82,22 +84,11 @@ export function renderScript(record: RunRecord, number: number, walltimeLimit: n
     `index=${index === undefined ? '0' : `$${index}`}`,
     `export MUSTER_RUN="$HOME"/${quote(`${probe ? CHECKS_FOLDER : `${RUNS_FOLDER}/${spec.name}`}/${record.launchId}`)}`,
     `export MUSTER_JOB="${number}.$index"`,
-    ...Object.entries(variables).flatMap(([name, value]) =>
-      value === undefined ? [] : [`export ${name}=${quote(value)}`],
-    ),
+    ...exports(variables),
     '',
     `exec ${command.join(' \\\n  ')}`,
     '',
   ].join('\n');
-}
-
-/** These travel as variables because every user of a node can read a command line. */
-function profileVariables({ setup, python, env }: JobSpec): Record<string, string | undefined> {
-  return {
-    MUSTER_SETUP: setup.length > 0 ? setup.join('\n') : undefined,
-    MUSTER_PYTHON: python ?? undefined,
-    MUSTER_ENV: Object.keys(env).length > 0 ? JSON.stringify(env) : undefined,
-  };
 }
 
 /** The longest walltime that the scheduler's queue allows, or null for no known limit. */
@@ -115,42 +106,4 @@ export function shortestSchedulerWalltime({ scheduler, pools }: ClusterSpec): nu
 export function schedulerJob({ scheduler, pools }: ClusterSpec, limit: number | null): SchedulerSpec {
   const longest = Math.max(...pools.map((pool) => pool.walltime ?? QUEUE_WAIT_ALLOWANCE));
   return { ...scheduler, walltime: scheduler.walltime ?? Math.min(longest + QUEUE_WAIT_ALLOWANCE, limit ?? Infinity) };
-}
-
-function schedulerArguments(spec: ClusterSpec): string[] {
-  return [
-    `scheduler --listen ${spec.backend === 'local' ? '127.0.0.1' : '0.0.0.0'} --idle-timeout ${spec.idleTimeout}`,
-  ];
-}
-
-/** Lines of shell words: the launcher's own arguments, then after `--` the workers'. */
-function workerArguments(spec: ClusterSpec, pool: PoolSpec, slot: string): string[] {
-  const chosen = interfaceOf(spec, pool);
-  const launcher = [
-    `--processes=${pool.processes}`,
-    ...(pool.gpus > 0 ? [`--gpus=${pool.gpus}`, ...(dialectOf(spec) ? [] : ['--claim-gpus'])] : []),
-    ...(chosen === null ? [] : [`--interface=${chosen}`]),
-    ...(pool.localDirectory === null ? [] : [`--local-directory=${pool.localDirectory}`]),
-  ];
-  return [
-    `workers --pool=${quote(pool.name)} --slot=${slot} ${quoteAll(launcher)}`,
-    quoteAll(pool.command.map((word) => `--command=${word}`)),
-    `-- ${quoteAll([...generatedFlags(spec, pool), ...pool.args])}`,
-  ];
-}
-
-function generatedFlags(spec: ClusterSpec, pool: PoolSpec): string[] {
-  const given = new Set(pool.args.map((arg) => arg.split('=')[0]));
-  const resources = Object.entries(pool.resources).map(([name, amount]) => `${name}=${amount}`);
-  const flags = {
-    '--nthreads': pool.threads,
-    '--memory-limit': pool.memoryLimit,
-    '--resources': resources.length > 0 ? resources.join(',') : null,
-    '--interface': interfaceOf(spec, pool),
-    '--death-timeout': 60,
-    '--dashboard-address': '127.0.0.1:0',
-  };
-  return Object.entries(flags).flatMap(([flag, value]) =>
-    value === null || given.has(flag) ? [] : [flag, String(value)],
-  );
 }

@@ -4,7 +4,8 @@ import type { Depth, Inspection, NodeVisit, Preflight } from '../../model/inspec
 import type { SiteOffer } from '../../model/site';
 import { type ClusterSpec, NAME_PATTERN } from '../../model/spec';
 import type { Backend, Launch, NodeCheckOptions } from '../backend';
-import { furnish, makeSecrets, newLaunchId, under } from './furnish';
+import { LAUNCH_ID, newLaunchId } from '../common/launchId';
+import { furnish, makeSecrets, under } from './furnish';
 import { inspectFromLogin } from './loginCheck';
 import { inspectOnNode } from './nodeCheck';
 import { newRecord } from './record';
@@ -12,8 +13,6 @@ import { RUNS_FOLDER, RunFolder } from './runFolder';
 import { dialectFor, schedulerWalltimeLimit, workingDirectory } from './scripts';
 import { SiteLaunch } from './siteLaunch';
 import { surveySite } from './survey';
-
-const LAUNCH_ID = /^\d{8}-\d{6}-\w{4}$/;
 
 /** Clusters on a host with a shell and a home folder: the `slurm` and `local` backends. */
 export class SiteBackend implements Backend {
@@ -79,6 +78,14 @@ export class SiteBackend implements Backend {
     const launch = new SiteLaunch(id, folder);
     await launch.submit(record, walltimeLimit, verdict);
     return launch;
+  }
+
+  retry(): void {
+    this.site.retry();
+  }
+
+  close(): Promise<void> {
+    return Promise.resolve(this.site.close());
   }
 
   private async clusterFolder(name: string): Promise<string> {

@@ -2,12 +2,13 @@ import { posix } from 'node:path';
 import { CheckRefusal, MusterError, failure, findingsOf, isError } from '../../model/finding';
 import type { Preflight } from '../../model/inspection';
 import { CHECK_SOURCE, type LogReader, type LogSelection, type LogStart } from '../../model/logs';
-import type { Ending, Observation, ObservedJob } from '../../model/observation';
+import { type Ending, type Observation, type ObservedJob, schedulerQuitOf } from '../../model/observation';
 import { isLive } from '../../model/snapshot';
 import type { ClusterSpec } from '../../model/spec';
 import type { ClientAccess, DashboardAccess, Launch, Script } from '../backend';
+import { LogFollower } from '../common/logFollower';
 import { Jobs, type JobsView } from './jobs';
-import { SiteLogReader } from './logReader';
+import { logFilesOf } from './logFiles';
 import { type RecordedJob, type RunRecord, jobsOf, resized, workerNames } from './record';
 import { type RunFolder, eventName, scriptFile } from './runFolder';
 import { RETIRE_SECONDS, SchedulerLink } from './schedulerLink';
@@ -18,6 +19,8 @@ const ALERT_POLL_SECONDS = 3;
 
 /** A launch whose whole state is its run folder, so any window on any machine can take it up. */
 export class SiteLaunch implements Launch {
+  readonly logPollMs = 300;
+
   private readonly jobs: Jobs;
   private readonly scheduler: SchedulerLink;
   private straysCancelledAt = 0;
@@ -89,16 +92,20 @@ export class SiteLaunch implements Launch {
   }
 
   logs(selection: LogSelection, start: LogStart = {}): LogReader {
-    return new SiteLogReader(this.folder, this.jobs, selection, start);
+    return new LogFollower(logFilesOf(this.folder, this.jobs), selection, start);
   }
 
-  async scripts(spec: ClusterSpec): Promise<Pick<Script, 'pool' | 'text'>[]> {
+  async scripts(spec: ClusterSpec): Promise<Pick<Script, 'role' | 'pool' | 'text'>[]> {
     const record = await this.folder.record();
     const submitted = await this.folder.read(...record.submissions.map((_, number) => scriptFile(number)));
     return record.submissions.map(({ pool }, number) => {
       // The directives depend on what the queue allowed at the time.
       const [directives = '', ...body] = renderScript({ ...record, spec }, number, null).split('\n\n');
-      return { pool, text: [submitted[number]?.split('\n\n')[0] ?? directives, ...body].join('\n\n') };
+      return {
+        role: pool === null ? 'scheduler' : 'workers',
+        pool,
+        text: [submitted[number]?.split('\n\n')[0] ?? directives, ...body].join('\n\n'),
+      };
     });
   }
 
@@ -121,8 +128,7 @@ export class SiteLaunch implements Launch {
     const { record, events, now, jobs, queueError } = view;
     await this.cancelStrays(view);
     const observed = jobs.map((job) => job.observed) as [ObservedJob, ...ObservedJob[]];
-    const reason = events.get(eventName.schedulerEnd)?.reason;
-    const schedulerQuit = reason === 'idle' || reason === 'no-workers' || reason === 'shutdown' ? reason : null;
+    const schedulerQuit = schedulerQuitOf(events.get(eventName.schedulerEnd)?.reason);
     const isUp = observed[0].state !== 'pending' && isLive(observed[0].state) && !record.ending && !schedulerQuit;
     const link = isUp ? await this.scheduler.observe(now) : { scheduler: null, telemetry: null };
     return {

@@ -93,6 +93,7 @@ export const WORKER_COMMAND_MISSING: Cause = {
   signs: [
     /^muster: cannot run /,
     ...notFound(/dask(-(worker|scheduler|cuda-worker|mpi|ssh))?/),
+    { line: /No such command/, after: /Usage: .*dask/ },
     /No such command ['"](cuda|worker|scheduler)|unable to find the specified executable/,
   ],
 };
@@ -104,7 +105,8 @@ export const PYTHON_ENV_BROKEN: Cause = {
   nature: 'start',
   explains: ['worker-command-missing'],
   signs: [
-    /^muster: (setup failed|there is no Python|this Python has no Dask)/,
+    /^muster: (setup failed|there is no Python|this Python has no Dask|pip could not install)/,
+    /No matching distribution found for/,
     /Lmod has detected the following error|Unable to locate a modulefile|Module ERROR|ERROR:1\d\d: /,
     /ERROR: (Module cannot be loaded|Load of requirement|Module evaluation aborted)/,
     /not been properly configured to use|Run '\w+ init' (before 'conda activate|to be able)|Shell not initialized|invalid choice: 'activate'/,

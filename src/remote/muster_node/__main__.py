@@ -6,6 +6,9 @@ import sys
 
 sys.path[0] = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
+if sys.version_info >= (3, 8) and "MUSTER_INSTALL" in os.environ:
+    importlib.import_module("muster_databricks.install").install_missing()
+
 # The profile's env may add to PYTHONPATH; then only the Dask process itself can tell.
 if sys.version_info < (3, 8) or not (
     importlib.util.find_spec("distributed") or '"PYTHONPATH"' in os.environ.get("MUSTER_ENV", "")

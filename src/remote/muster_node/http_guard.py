@@ -7,6 +7,7 @@ The class is patched, not the instance, because the server listens before preloa
 from __future__ import annotations
 
 import hmac
+import os
 import secrets
 import time
 from typing import Any
@@ -20,7 +21,7 @@ from muster.access import read_token
 from muster_node.run_folder import RunFolder
 
 TOKEN = read_token(RunFolder().path)
-SIGN_IN_PATH = "/muster-sign-in"
+SIGN_IN_PATH = "/status"
 TICKET_SECONDS = 600
 # A browser sends a host's cookies to all of its ports, so each launch's has its own name.
 COOKIE_NAME = f"muster-{reach.sign(TOKEN, 'cookie name', '')[:8]}"
@@ -69,13 +70,18 @@ def is_owner(request: HTTPServerRequest) -> bool:
     return is_signed_in or matches(request.headers.get(reach.TOKEN_HEADER, ""), TOKEN)
 
 
+def is_public(request: HTTPServerRequest) -> bool:
+    """A profile may leave the dashboard to the sign-in of Databricks's proxy."""
+    return "MUSTER_OPEN_DASHBOARD" in os.environ and request.method == "GET" and "/muster/" not in request.path
+
+
 def _install() -> None:
     find_handler = RoutingApplication.find_handler
 
     def guarded(application: RoutingApplication, request: HTTPServerRequest, **kwargs: Any) -> Any:
-        if request.path == SIGN_IN_PATH:
+        if request.path.endswith(SIGN_IN_PATH) and "ticket" in request.arguments:
             return application.get_handler_delegate(request, SignIn)
-        if is_owner(request):
+        if is_owner(request) or is_public(request):
             return find_handler(application, request, **kwargs)
         is_hello = request.path == reach.HELLO_PATH and answer_to(request)
         return application.get_handler_delegate(request, Hello if is_hello else Refusal)

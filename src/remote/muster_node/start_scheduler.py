@@ -19,8 +19,8 @@ def start_scheduler(run: RunFolder, options: Namespace, env: dict[str, str]) -> 
     env["MUSTER_LISTEN"] = options.listen
     argv = [
         *(sys.executable, *SCHEDULER_COMMAND),
-        *("--protocol", options.protocol, "--host", options.listen, "--port", "0"),
-        *("--dashboard-address", f"{options.listen}:0", "--preload", "muster_node.scheduler_preload"),
+        *("--protocol", options.protocol, "--host", options.listen, "--port", options.port),
+        *("--dashboard-address", f"{options.listen}:{options.http_port}", "--preload", "muster_node.scheduler_preload"),
     ]
     next_queue_check = time.monotonic() + QUEUE_CHECK_SECONDS
 

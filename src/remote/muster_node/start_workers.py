@@ -37,10 +37,11 @@ def start_workers(run: RunFolder, options: Namespace, env: dict[str, str]) -> in
     command = [sys.executable, *options.command] if options.command[0] == "-m" else options.command
     preload = preload_flag(options.command, options.worker_args)
     env["DASK_DISTRIBUTED__WORKER__PRELOAD"] = repr([PRELOAD])
+    slot = int((run.path / "slot").read_text()) if options.slot is None else options.slot
     first_place = int(env["MUSTER_RANK"]) * options.processes
     gpus = take_gpus(run, options, env)
     running = {
-        worker_name(options.pool, options.slot, first_place + index): share
+        worker_name(options.pool, slot, first_place + index): share
         for index, share in enumerate(share_gpus(gpus, options.processes))
     }
     worst = 0

@@ -1,0 +1,56 @@
+/** How any backend's script calls src/remote/node.sh. */
+import { type ClusterSpec, type JobSpec, type PoolSpec, interfaceOf } from '../../model/spec';
+import { quote, quoteAll } from './shell';
+
+type Variables = Readonly<Record<string, string | undefined>>;
+
+export function exports(variables: Variables): string[] {
+  return Object.entries(variables).flatMap(([name, value]) =>
+    value === undefined ? [] : [`export ${name}=${quote(value)}`],
+  );
+}
+
+/** These travel as variables because every user of a node can read a command line. */
+export function profileVariables({ setup, python, env }: JobSpec): Variables {
+  return {
+    MUSTER_SETUP: setup.length > 0 ? setup.join('\n') : undefined,
+    MUSTER_PYTHON: python ?? undefined,
+    MUSTER_ENV: Object.keys(env).length > 0 ? JSON.stringify(env) : undefined,
+  };
+}
+
+export function schedulerArguments(spec: ClusterSpec): string {
+  return `scheduler --listen ${spec.backend === 'local' ? '127.0.0.1' : '0.0.0.0'} --idle-timeout ${spec.idleTimeout}`;
+}
+
+/** Lines of shell words: the launcher's own arguments, then after `--` the workers'. `slot` is a shell word too. */
+export function workerArguments(spec: ClusterSpec, pool: PoolSpec, slot?: string): string[] {
+  const chosen = interfaceOf(spec, pool);
+  const launcher = [
+    `--processes=${pool.processes}`,
+    ...(pool.gpus > 0 ? [`--gpus=${pool.gpus}`, ...(spec.backend === 'local' ? ['--claim-gpus'] : [])] : []),
+    ...(chosen === null ? [] : [`--interface=${chosen}`]),
+    ...(pool.localDirectory === null ? [] : [`--local-directory=${pool.localDirectory}`]),
+  ];
+  return [
+    `workers --pool=${quote(pool.name)} ${slot === undefined ? '' : `--slot=${slot} `}${quoteAll(launcher)}`,
+    quoteAll(pool.command.map((word) => `--command=${word}`)),
+    `-- ${quoteAll([...generatedFlags(spec, pool), ...pool.args])}`,
+  ];
+}
+
+function generatedFlags(spec: ClusterSpec, pool: PoolSpec): string[] {
+  const given = new Set(pool.args.map((arg) => arg.split('=')[0]));
+  const resources = Object.entries(pool.resources).map(([name, amount]) => `${name}=${amount}`);
+  const flags = {
+    '--nthreads': pool.threads || null,
+    '--memory-limit': pool.memoryLimit,
+    '--resources': resources.length > 0 ? resources.join(',') : null,
+    '--interface': interfaceOf(spec, pool),
+    '--death-timeout': 60,
+    '--dashboard-address': '127.0.0.1:0',
+  };
+  return Object.entries(flags).flatMap(([flag, value]) =>
+    value === null || given.has(flag) ? [] : [flag, String(value)],
+  );
+}

@@ -1,0 +1,89 @@
+import type { Operations } from '../../connection/relayProtocol';
+import { failure } from '../../model/finding';
+import { abridge } from '../../model/format';
+import { type LogReader, type LogSelection, type LogStart, jobSource } from '../../model/logs';
+import { LineSplitter, mergeByTime } from './lines';
+
+export type FollowRequest = Omit<Parameters<Operations['follow']>[0], 'folder'>;
+export type FollowReply = ReturnType<Operations['follow']>;
+
+/** One job's own log, and the processes that each have another. */
+export interface JobLogs {
+  readonly id: string;
+  readonly file: string;
+  readonly processes: readonly string[];
+}
+
+/** A launch's log files, wherever they are. */
+export interface LogFiles {
+  follow(request: FollowRequest): Promise<FollowReply>;
+  jobs(): Promise<readonly JobLogs[]>;
+  /** Sources that belong to no job. */
+  readonly others: readonly string[];
+}
+
+const BYTES_PER_READ = 1024 * 1024;
+
+/** `@` keeps it apart from any worker's log. */
+export function jobLogName(number: number, index: number | string): string {
+  return `job@${number}.${index}.log`;
+}
+
+/** Follows log files from byte offsets that it keeps itself, so a reconnection loses and repeats nothing. */
+export class LogFollower implements LogReader {
+  private readonly offsets: Record<string, number> = {};
+  private readonly splitters = new Map<string, LineSplitter>();
+  private jobSources = new Map<string, string>();
+  private names: readonly string[] | null | undefined;
+
+  constructor(
+    private readonly files: LogFiles,
+    private readonly selection: LogSelection,
+    private readonly start: LogStart,
+  ) {}
+
+  async read(flush = false): ReturnType<LogReader['read']> {
+    if (this.names === undefined) this.names = await this.selectedFiles();
+    const { tailBytes = null, maxAge = null } = this.start;
+    const { chunks, more } = await this.files.follow({
+      offsets: this.offsets,
+      names: this.names,
+      tail: tailBytes,
+      max_age: maxAge,
+      limit: BYTES_PER_READ,
+    });
+    if (chunks.some(({ name }) => name.startsWith('job@') && !this.jobSources.has(name)))
+      this.jobSources = new Map((await this.files.jobs()).map(({ file, id }) => [file, jobSource(id)]));
+
+    const gained = new Map<string, Buffer>();
+    for (const { name, start, data } of chunks) {
+      const bytes = Buffer.from(data, 'base64');
+      if (start !== this.offsets[name]) this.splitters.set(name, new LineSplitter(start > 0 && bytes.length > 0));
+      this.offsets[name] = start + bytes.length;
+      gained.set(name, bytes);
+    }
+    const logs = [...this.splitters].map(([name, splitter]) => ({
+      source: this.jobSources.get(name) ?? name.replace(/\.log$/, ''),
+      lines: splitter.push(gained.get(name) ?? new Uint8Array(), flush && !more),
+    }));
+    return { lines: mergeByTime(logs), more };
+  }
+
+  private async selectedFiles(): Promise<string[] | null> {
+    const { worker, job, workers = worker === undefined ? [] : [worker] } = this.selection;
+    if (workers.length === 0 && job === undefined) return null;
+    if (worker !== undefined && this.files.others.includes(worker)) return [`${worker}.log`];
+    const [jobs, wanted] = [await this.files.jobs(), new Set(workers)];
+    const files = jobs.flatMap(({ id, file, processes }) => {
+      const chosen = processes.filter((name) => (wanted.size > 0 ? wanted.has(name) : id === job));
+      return chosen.length > 0 ? [file, ...chosen.map((name) => `${name}.log`)] : [];
+    });
+    if (files.length > 0) return files;
+    const known = jobs.flatMap(({ id, processes }) => (wanted.size > 0 ? processes : [id]));
+    throw failure(
+      'usage',
+      `This launch has no ${wanted.size > 0 ? `worker "${abridge(workers)}"` : `job "${job}"`}.`,
+      `Choose from: ${abridge(known, 12)}.`,
+    );
+  }
+}

@@ -1,0 +1,174 @@
+import { randomBytes } from 'node:crypto';
+import { cloudOf } from '../../connection/databricks/credentials';
+import { ApiError } from '../../connection/databricks/http';
+import type { Workspace } from '../../connection/databricks/workspace';
+import { CheckRefusal, MusterError, errorFinding, failure, isError } from '../../model/finding';
+import type { Inspection, NodeVisit, Preflight } from '../../model/inspection';
+import type { SiteOffer } from '../../model/site';
+import { type ClusterSpec, NAME_PATTERN } from '../../model/spec';
+import type { Backend, Launch } from '../backend';
+import { newLaunchId } from '../common/launchId';
+import { clusterRequest } from './clusterRequest';
+import { type ClusterInfo, ClustersApi, isOver, launchOf, nameOf } from './clustersApi';
+import { DatabricksLaunch } from './databricksLaunch';
+import { renderInitScript } from './initScript';
+import { INIT_SCRIPT, LaunchFolder } from './launchFolder';
+import { RECORD } from './launchState';
+import { Recent } from './recent';
+import { FORMAT, type LaunchRecord } from './record';
+
+const OLDEST_LISTING_MS = 30_000;
+const OLDEST_OFFER_MS = 600_000;
+
+const BLAME: readonly (readonly [RegExp, key: string])[] = [
+  [/policy/i, 'policy'],
+  [/spark.version|runtime/i, 'runtime'],
+  [/node.type|instance type/i, 'node-type'],
+  [/docker|container/i, 'image'],
+  [/\btags?\b/i, 'tags'],
+];
+
+/** Clusters in a Databricks workspace. They are found by their tags, so any machine can attach. */
+export class DatabricksBackend implements Backend {
+  private readonly api: ClustersApi;
+  private readonly listing = new Recent(() => this.api.own());
+  private readonly offer = new Recent(() => this.api.offer());
+  private readonly launches = new Map<string, DatabricksLaunch>();
+
+  constructor(private readonly workspace: Workspace) {
+    this.api = new ClustersApi(workspace);
+  }
+
+  async names(): Promise<string[]> {
+    return [...new Set((await this.listing.get(0)).map(nameOf))].filter((name) => NAME_PATTERN.test(name)).sort();
+  }
+
+  async history(name: string): Promise<Launch[]> {
+    return (await this.named(name)).map((cluster) => this.launchOf(cluster)).reverse();
+  }
+
+  /** One that is running comes first, even if it is an old one that was started again in the workspace. */
+  async latest(name: string): Promise<Launch | undefined> {
+    const clusters = await this.named(name);
+    const cluster = clusters.find((candidate) => !isOver(candidate)) ?? clusters.at(-1);
+    return cluster && this.launchOf(cluster);
+  }
+
+  async survey(): Promise<SiteOffer> {
+    return { batchSystem: null, queues: [], pythons: [], workspace: await this.offer.get(OLDEST_OFFER_MS) };
+  }
+
+  async inspect(): Promise<Inspection> {
+    const [{ user }, offer] = await Promise.all([this.workspace.identity(), this.offer.get(OLDEST_OFFER_MS)]);
+    return {
+      home: `/Users/${user}`,
+      requests: [],
+      probes: [],
+      workspace: { ...offer, user, origin: this.workspace.origin },
+    };
+  }
+
+  inspectNode(): Promise<NodeVisit> {
+    return Promise.reject(
+      failure(
+        'usage',
+        'On Databricks, a node costs as much to check as to launch.',
+        'Launch the cluster with `nodes: 0` to try it on one.',
+      ),
+    );
+  }
+
+  async start(
+    spec: ClusterSpec,
+    _previous: unknown,
+    _folder: unknown,
+    preflight: () => Promise<Preflight>,
+  ): Promise<Launch | undefined> {
+    const { workspace, api } = this;
+    const { name, databricks } = spec;
+    if (!databricks)
+      throw failure('usage', `${name} is not a Databricks cluster, but its host is a workspace.`, 'Name another host.');
+    const [{ findings }, { user }, offer] = await Promise.all([
+      preflight(),
+      workspace.identity(),
+      this.offer.get(OLDEST_OFFER_MS),
+    ]);
+    const [first, ...rest] = findings;
+    if (first && isError(first)) throw new CheckRefusal([first, ...rest]);
+
+    const launchId = newLaunchId(Date.now() / 1000);
+    const gpus = offer.nodeTypes.find(({ id }) => id === databricks.nodeType)?.gpus ?? 0;
+    const record: LaunchRecord = {
+      format: FORMAT,
+      launchId,
+      token: randomBytes(32).toString('hex'),
+      requested: { ...spec, databricks },
+      gpus,
+    };
+    const folder = LaunchFolder.create(workspace, { user, volume: databricks.volume }, name, launchId);
+    const policyId =
+      offer.policies.find((policy) => policy.name === databricks.policy)?.id ?? databricks.policy ?? undefined;
+    const request = clusterRequest(record, {
+      user,
+      policyId,
+      cloud: cloudOf(workspace.origin),
+      initScript: folder.initScript,
+    });
+    folder.keep(RECORD, JSON.stringify(record));
+    await folder.upload(INIT_SCRIPT, renderInitScript(record));
+    const id = await api.create(request, launchId).catch(async (error: unknown) => {
+      if (!(error instanceof ApiError) || error.status < 400 || error.status >= 500 || error.status === 429)
+        throw error;
+      await folder.remove().catch(() => undefined);
+      throw refusal(error);
+    });
+
+    // Of two windows that launch at once, the later one finds the earlier's cluster here, and gives way.
+    const rival = (await this.listing.get(0).catch(() => [])).find((other) => nameOf(other) === name && !isOver(other));
+    if (rival && rival.cluster_id !== id) {
+      await api.order('permanent-delete', id);
+      await folder.remove().catch(() => undefined);
+      return undefined;
+    }
+    const launch = new DatabricksLaunch(workspace, rival ?? { ...request, cluster_id: id, state: 'PENDING' }, findings);
+    this.launches.set(launchId, launch);
+    return launch;
+  }
+
+  retry(): void {
+    this.workspace.retry();
+    this.listing.forget();
+  }
+
+  signOut(): Promise<void> {
+    return this.workspace.signOut();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.launches.values()].map((launch) => launch.close()));
+  }
+
+  private async named(name: string): Promise<ClusterInfo[]> {
+    return (await this.listing.get(OLDEST_LISTING_MS)).filter((cluster) => nameOf(cluster) === name);
+  }
+
+  private launchOf(cluster: ClusterInfo): DatabricksLaunch {
+    const launch = this.launches.get(launchOf(cluster)) ?? new DatabricksLaunch(this.workspace, cluster);
+    this.launches.set(launch.id, launch);
+    return launch;
+  }
+}
+
+function refusal({ said, status }: ApiError): MusterError {
+  const key = BLAME.find(([pattern]) => pattern.test(said))?.[1];
+  const fix =
+    status === 403
+      ? 'Name a `policy` that you may use, or ask for the right to create clusters.'
+      : `Correct ${key ? `\`databricks.${key}\`` : 'what it names'}.`;
+  return new MusterError([
+    {
+      ...errorFinding('submit-rejected', `Databricks refused the cluster: ${said}`, fix),
+      ...(key && { profile: { key: ['databricks', key], choices: [] } }),
+    },
+  ]);
+}

@@ -1,0 +1,99 @@
+/** Renders the one script that every node runs. It holds all that it needs, since it can read no other file. */
+import { deflateSync, inflateSync } from 'node:zlib';
+import { remoteFile, remotePackage } from '../../connection/remoteFiles';
+import { DASHBOARD_PORT, DASK_PORT } from '../../model/databricks';
+import type { JobSpec } from '../../model/spec';
+import type { Script } from '../backend';
+import { exports, profileVariables, schedulerArguments, workerArguments } from '../common/launcher';
+import { quoteAll } from '../common/shell';
+import { FORMAT, type LaunchRecord, type WorkspaceSpec, poolOf, specOf } from './record';
+
+const END = 'MUSTER_RUNTIME';
+const PACKED = new RegExp(`<<'${END}'\n([\\w+/=\n]+)\n${END}\n$`);
+const ONLY_FOR_CHECKS = /\/(probe|command_check)\.py$/;
+
+export function previewInitScript(requested: WorkspaceSpec): Script {
+  const { name, processes, threads, memoryLimit } = poolOf(requested);
+  const text = renderInitScript({ format: FORMAT, launchId: 'LAUNCH_ID', token: 'TOKEN', requested, gpus: 0 });
+  return { role: 'init', pool: name, text, processes, threads: threads || null, memoryLimit };
+}
+
+export function renderInitScript(record: LaunchRecord): string {
+  const spec = specOf(record);
+  const { packages, indexes, isSingleNode, openDashboard } = spec.databricks;
+  const pool = poolOf(spec);
+  const cuda = pool.command.some((word) => /(^|\/)(cuda|dask[-_]cuda\b.*)$/.test(word));
+  const start = (name: string, job: JobSpec, args: readonly string[]): string =>
+    [
+      `${name}() {`,
+      ...exports(profileVariables(job)),
+      ['exec setsid bash "$MUSTER_RUN/runtime/node.sh"', `--protocol ${spec.protocol}`, ...args].join(' \\\n    '),
+    ].join('\n  ') + '\n}\n';
+  return [
+    '#!/bin/bash',
+    `# Starts Dask on every node of ${spec.name}, launch ${record.launchId}. Muster wrote it.`,
+    '',
+    ...exports({
+      MUSTER_INSTALL: JSON.stringify({ packages, indexes, cuda }),
+      MUSTER_OPEN_DASHBOARD: openDashboard ? '1' : undefined,
+    }),
+    '',
+    start('muster_scheduler', spec.scheduler, [
+      `${schedulerArguments(spec)} --port ${DASK_PORT} --http-port ${DASHBOARD_PORT}`,
+    ]),
+    start('muster_workers', pool, workerArguments(spec, pool, isSingleNode ? '0' : undefined)),
+    remoteFile('databricks-init.sh').replace(/^#!.*\n.*\n/, ''),
+    `muster_init ${quoteAll([record.launchId, String(isSingleNode), ...(pool.python === null ? [] : [pool.python])])} <<'${END}'`,
+    pack(record),
+    END,
+    '',
+  ].join('\n');
+}
+
+export function withoutRuntime(script: string): string {
+  return script.replace(PACKED, `<<'${END}'\n(the node launcher, and the launch's record and token)\n${END}\n`);
+}
+
+/** The text of the record that a script carries. */
+export function recordIn(script: string): string | undefined {
+  try {
+    const packed = Buffer.from(PACKED.exec(script)?.[1] ?? '', 'base64');
+    return (JSON.parse(inflateSync(packed).toString()) as Record<string, string>)['launch.json'];
+  } catch {
+    return undefined;
+  }
+}
+
+function pack(record: LaunchRecord): string {
+  const spec = specOf(record);
+  const { name, processes, jobs } = poolOf(spec);
+  const runtime = {
+    ...remotePackage('muster'),
+    ...remotePackage('muster_node'),
+    ...remotePackage('muster_databricks'),
+    ...Object.fromEntries(
+      ['node.sh', 'relay.py', ...(spec.protocol === 'tls' ? ['make-secrets.sh'] : [])].map((file) => [
+        file,
+        remoteFile(file),
+      ]),
+    ),
+  };
+  // As much of a site's run record as the nodes read. Each node is a job.
+  const submissions = [
+    { pool: null, count: 1 },
+    { pool: name, count: jobs },
+  ].map((entry) => ({ ...entry, firstSlot: 0, id: null }));
+  const files = {
+    ...Object.fromEntries(
+      Object.entries(runtime).flatMap(([path, text]) =>
+        ONLY_FOR_CHECKS.test(path) ? [] : [[`runtime/${path}`, text]],
+      ),
+    ),
+    token: record.token,
+    'launch.json': JSON.stringify(record),
+    'record.json': JSON.stringify({ spec: { pools: [{ name, processes, nodes: 1 }] }, submissions, released: [] }),
+  };
+  return deflateSync(JSON.stringify(files), { level: 9 })
+    .toString('base64')
+    .replace(/.{120}(?=.)/g, '$&\n');
+}

@@ -1,0 +1,98 @@
+import { profileHost } from '../../model/databricks';
+import type { JobSpec } from '../../model/spec';
+import { type ClusterInfo, hasDriver, isOver, launchOf, nameOf } from './clustersApi';
+import type { Driver } from './driver';
+import { recordIn } from './initScript';
+import { INIT_SCRIPT, type LaunchFolder } from './launchFolder';
+import { FORMAT, type LaunchRecord, type Outcome, parseStored } from './record';
+
+export const RECORD = 'launch.json';
+const OUTCOME = 'outcome.json';
+
+export function runOf({ last_restarted_time: restarted, start_time: started }: ClusterInfo): number | null {
+  return restarted || started || null;
+}
+
+/** A launch's record and outcome: from this machine if it has them, or else from the workspace. */
+export class LaunchState {
+  private known: LaunchRecord | undefined;
+  private last: Outcome | undefined;
+  private soughtIn: string | undefined;
+  private searchedFor: string | undefined;
+
+  constructor(private readonly folder: LaunchFolder) {}
+
+  async record(cluster: ClusterInfo, driver: Driver): Promise<LaunchRecord> {
+    const what = `The record of launch ${launchOf(cluster)}`;
+    const sources = [
+      () => this.folder.kept(RECORD),
+      async () => recordIn((await this.folder.download(INIT_SCRIPT)) ?? ''),
+      async () => (hasDriver(cluster) ? driver.record().catch(() => undefined) : undefined),
+    ];
+    if (this.soughtIn !== cluster.state)
+      for (const source of sources) this.known ??= parseStored<LaunchRecord>(await source(), what);
+    this.soughtIn = cluster.state;
+    return this.known ?? bareRecord(cluster);
+  }
+
+  /** Undefined while this run of the cluster has not been ended. Another window may end it at any time. */
+  async outcome(cluster: ClusterInfo): Promise<Outcome | undefined> {
+    const fits = (outcome: Outcome | undefined): Outcome | undefined =>
+      outcome?.run === runOf(cluster) && (isOver(cluster) || !outcome.isTerminated) ? outcome : undefined;
+    const moment = `${runOf(cluster)} ${cluster.state}`;
+    if (!fits(this.last) && this.searchedFor !== moment) {
+      const read = (text: string | undefined): Outcome | undefined =>
+        fits(parseStored<Outcome>(text, `The outcome of launch ${launchOf(cluster)}`));
+      this.last =
+        read(await this.folder.kept(OUTCOME)) ??
+        (isOver(cluster) ? read(await this.folder.download(OUTCOME)) : undefined);
+      this.searchedFor = moment;
+    }
+    return fits(this.last);
+  }
+
+  /** Never fails: a full disk or a refused upload must not keep a cluster running. */
+  async save(outcome: Outcome | undefined, isShared: boolean): Promise<void> {
+    this.last = outcome;
+    const text = JSON.stringify(outcome ?? null);
+    await Promise.allSettled([
+      Promise.resolve().then(() => this.folder.keep(OUTCOME, text)),
+      isShared && this.folder.upload(OUTCOME, text),
+    ]);
+  }
+}
+
+/** For a launch whose init script is gone. It is enough to list, stop and remove it. */
+function bareRecord(cluster: ClusterInfo): LaunchRecord {
+  const job: JobSpec = {
+    ...{ queue: null, account: null, walltime: null, nodes: 1, cores: 1, memory: null, gpus: 0, exclusive: false },
+    ...{ directives: [], skipDirectives: [], setup: [], python: null, env: {} },
+  };
+  const pool = { ...job, name: 'default', jobs: 1, processes: 1, threads: 0, memoryLimit: null, localDirectory: null };
+  const requested: LaunchRecord['requested'] = {
+    ...{
+      name: nameOf(cluster),
+      backend: 'databricks',
+      host: profileHost(''),
+      idleTimeout: 0,
+      protocol: 'tcp',
+      interface: null,
+    },
+    scheduler: { ...job, placement: 'job' },
+    pools: [{ ...pool, command: [], args: [], resources: {} }],
+    databricks: {
+      ...{
+        runtime: '',
+        nodeType: '',
+        driverNodeType: null,
+        policy: null,
+        image: null,
+        packages: [],
+        indexes: [],
+        tags: {},
+      },
+      ...{ spot: null, autoTerminate: 0, volume: null, openDashboard: false, isSingleNode: false, cluster: {} },
+    },
+  };
+  return { format: FORMAT, launchId: launchOf(cluster), token: '', requested, gpus: 0 };
+}

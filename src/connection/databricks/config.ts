@@ -1,0 +1,121 @@
+/** Finds a workspace's address and credentials. They are always taken from one place, so that none reaches another's host. */
+import { readFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { profileOf } from '../../model/databricks';
+import { encodingOf } from '../../model/encoding';
+import { failure, messageOf } from '../../model/finding';
+import { suggest } from '../../model/suggest';
+
+const KEYS = ['host', 'token', 'client_id', 'client_secret', 'auth_type', 'workspace_id'] as const;
+
+type Settings = Readonly<Partial<Record<string, string>>>;
+
+export interface WorkspaceConfig {
+  readonly origin: string;
+  readonly settings: Readonly<Partial<Record<(typeof KEYS)[number], string>>>;
+  /** The section of the file that it came from. */
+  readonly profile: string | null;
+  /** In words, for errors. */
+  readonly source: string;
+}
+
+/** The environment's has an empty name. */
+export function listProfiles(): { name: string; host: string }[] {
+  const candidates: [string, Settings][] = [['', { host: process.env.DATABRICKS_HOST }], ...readProfiles()];
+  return candidates.flatMap(([name, { host }]) => (host ? [{ name, host }] : []));
+}
+
+export function findWorkspace(host: string): WorkspaceConfig {
+  const { env } = process;
+  const fromEnv: Settings = Object.fromEntries(
+    KEYS.map((key) => [key, env[`DATABRICKS_${key.toUpperCase()}`] || undefined]),
+  );
+  const named = profileOf(host);
+  if (named === undefined) return matching(originOf(host, 'muster.yaml'), fromEnv);
+  const chosen = named || env.DATABRICKS_CONFIG_PROFILE;
+  if (!chosen && (fromEnv.host ?? fromEnv.token ?? fromEnv.client_id)) return configOf(fromEnv, null);
+
+  const profiles = readProfiles();
+  const profile = chosen || (profiles.get('__settings__')?.default_profile ?? 'DEFAULT');
+  const settings = profiles.get(profile);
+  if (settings) return configOf(settings, profile);
+  const names = listProfiles().flatMap(({ name }) => name || []);
+  throw failure(
+    'databricks-config-invalid',
+    `There is no profile ${profile} in ${configFile()}.`,
+    names.length > 0
+      ? suggest(profile, names)
+      : "Run `databricks auth login`, set DATABRICKS_HOST, or put the workspace's URL in `host`.",
+  );
+}
+
+function matching(origin: string, fromEnv: Settings): WorkspaceConfig {
+  const candidates: [string | null, Settings][] = [[null, fromEnv], ...readProfiles()];
+  const [profile, settings] =
+    candidates.find(([, { host }]) => host !== undefined && parseHost(host)?.origin === origin) ?? [];
+  return settings
+    ? configOf(settings, profile ?? null)
+    : { origin, settings: {}, profile: null, source: 'muster.yaml' };
+}
+
+function configOf(settings: Settings, profile: string | null): WorkspaceConfig {
+  const source = profile === null ? 'the DATABRICKS_ variables' : `profile ${profile} of ${configFile()}`;
+  if (!settings.host)
+    throw failure('databricks-config-invalid', `There is no host in ${source}.`, "Add the workspace's URL.");
+  const workspaceId = settings.workspace_id ?? parseHost(settings.host)?.searchParams.get('o') ?? undefined;
+  return {
+    origin: originOf(settings.host, source),
+    settings: { ...settings, workspace_id: workspaceId },
+    profile,
+    source,
+  };
+}
+
+function originOf(host: string, source: string): string {
+  const url = parseHost(host);
+  const isLoopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url?.hostname ?? '');
+  if (url && (url.protocol === 'https:' || (url.protocol === 'http:' && isLoopback))) return url.origin;
+  throw failure(
+    'databricks-config-invalid',
+    `The host in ${source} is not an HTTPS address.`,
+    'Write it like https://NAME.cloud.databricks.com.',
+  );
+}
+
+function parseHost(host: string): URL | undefined {
+  const text = host.includes('://') ? host : `https://${host}`;
+  return URL.canParse(text) ? new URL(text) : undefined;
+}
+
+function configFile(): string {
+  return process.env.DATABRICKS_CONFIG_FILE?.replace(/^~(?=[/\\])/, homedir) || join(homedir(), '.databrickscfg');
+}
+
+/** Unlike in other INI files, a dot in a name makes no subsection, and no profile inherits from DEFAULT. */
+function readProfiles(): Map<string, Settings> {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(configFile());
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return new Map();
+    throw failure(
+      'databricks-config-invalid',
+      `${configFile()} cannot be read: ${messageOf(error)}`,
+      'Check its permissions.',
+    );
+  }
+  const profiles = new Map<string, Record<string, string>>();
+  let current: Record<string, string> = {};
+  for (const line of new TextDecoder(encodingOf(bytes)).decode(bytes).split(/[\r\n]+/)) {
+    const section = /^\s*\[([^\]]+)\]/.exec(line)?.[1]?.trim();
+    const [, key, value] = /^\s*(\w+)\s*[=:](.*)$/.exec(line) ?? [];
+    const plain = value
+      ?.replace(/\s[#;].*/, '')
+      .trim()
+      .replace(/^(["'])(.*)\1$/, '$2');
+    if (section !== undefined) profiles.set(section, (current = profiles.get(section) ?? {}));
+    else if (key && plain) current[key.toLowerCase()] = plain;
+  }
+  return profiles;
+}

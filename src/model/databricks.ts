@@ -1,0 +1,81 @@
+/** What is particular to Databricks, in profiles and in what a workspace reports. */
+import { type MusterError, failure } from './finding';
+
+export interface DatabricksSpec {
+  readonly runtime: string;
+  readonly nodeType: string;
+  readonly driverNodeType: string | null;
+  /** Its name or its id. */
+  readonly policy: string | null;
+  readonly image: string | null;
+  readonly packages: readonly string[];
+  readonly indexes: readonly string[];
+  readonly tags: Readonly<Record<string, string>>;
+  /** `fallback` takes on-demand nodes when there are no spot ones. Null leaves it to the workspace. */
+  readonly spot: 'fallback' | 'only' | 'never' | null;
+  /** Seconds. Zero means never. */
+  readonly autoTerminate: number;
+  /** Where the init script and delivered logs go. Null is the user's workspace folder. */
+  readonly volume: string | null;
+  readonly openDashboard: boolean;
+  /** The workers run on the driver. */
+  readonly isSingleNode: boolean;
+  /** Any other fields of the cluster. */
+  readonly cluster: Readonly<Record<string, unknown>>;
+}
+
+export const DASK_PORT = 8786;
+export const DASHBOARD_PORT = 8087;
+
+const PROFILE_SCHEME = 'databricks://';
+
+/** A workspace is a host too: a profile of ~/.databrickscfg in this form, or else its URL. */
+export function profileHost(profile: string): string {
+  return PROFILE_SCHEME + profile;
+}
+
+/** Empty for the default one, and undefined if the host is not a profile. */
+export function profileOf(host: string): string | undefined {
+  return host.startsWith(PROFILE_SCHEME) ? host.slice(PROFILE_SCHEME.length) : undefined;
+}
+
+export function isWorkspace(host: string | null): host is `${string}://${string}` {
+  return host !== null && /^(databricks|https?):\/\//.test(host);
+}
+
+export function laptopCannotConnect(name: string): MusterError {
+  return failure(
+    'client-unsupported',
+    `A client on this machine cannot reach ${name}: Databricks carries only HTTP to a cluster.`,
+    `Use it from a notebook that is attached to the cluster. \`muster client ${name}\` and Muster: Insert Client Code give the lines.`,
+  );
+}
+
+export interface WorkspaceOffer {
+  readonly runtimes: readonly { readonly key: string; readonly name: string }[];
+  readonly nodeTypes: readonly NodeType[];
+  readonly policies: readonly { readonly id: string; readonly name: string }[];
+}
+
+export interface NodeType {
+  readonly id: string;
+  readonly cores: number;
+  readonly memory: number;
+  readonly gpus: number;
+  readonly isDeprecated: boolean;
+}
+
+/** Databricks's own account of a cluster. */
+export interface PlatformReport {
+  /** Set when Databricks has ended the cluster, or is ending it. */
+  readonly termination: { readonly code: string; readonly details: readonly string[] } | null;
+  /** The newest first. */
+  readonly events: readonly { readonly type: string; readonly details: readonly string[] }[];
+  /** What failed init scripts printed, as far as that has been delivered. */
+  readonly initLog: readonly string[];
+  /** How the driver is being read. Null while there is none to read. */
+  readonly access: 'proxy' | 'commands' | 'none' | null;
+  readonly accessErrors: readonly string[];
+}
+
+export const INIT_SOURCE = 'init';

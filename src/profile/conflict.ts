@@ -1,0 +1,9 @@
+/** A fault in how keys combine, which no single value shows. */
+export class Conflict extends Error {
+  constructor(
+    readonly path: readonly string[],
+    message: string,
+  ) {
+    super(message);
+  }
+}

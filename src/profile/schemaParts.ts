@@ -1,0 +1,86 @@
+/**
+ * The kinds of value in muster.yaml. Every scalar arrives as the text that was typed, so
+ * `account: 007` keeps its zeros. A message is two lines: what is wrong, then the fix.
+ */
+import * as z from 'zod';
+import { messageOf } from '../model/finding';
+import { suggest } from '../model/suggest';
+import { parseBytes, parseDuration } from './values';
+
+export const text = z
+  .string({ error: 'One value is needed here.\nPut it after the colon, in quotes if it holds : [ or {.' })
+  .refine((value) => !/[\0\r]/.test(value), 'The value holds a NUL or a carriage return.\nRemove it.');
+
+export function reading<Input, Output>(
+  read: (input: Input) => Output,
+): (input: Input, context: z.RefinementCtx) => Output {
+  return (input, context) => {
+    try {
+      return read(input);
+    } catch (error) {
+      context.addIssue({ code: 'custom', message: messageOf(error) });
+      return z.NEVER;
+    }
+  };
+}
+
+export function scalar<Output>(read: (value: string) => Output): z.ZodType<Output> {
+  return text.transform(reading((value: string) => read(value.trim())));
+}
+
+export function matching(pattern: RegExp, fix: string): z.ZodType<string> {
+  return scalar((value) => {
+    if (!pattern.test(value)) throw new Error(`${JSON.stringify(value)} cannot be used here.\n${fix}`);
+    return value;
+  });
+}
+
+export function choice<const Choice extends string>(...choices: Choice[]): z.ZodType<Choice> {
+  return scalar((value) => {
+    const chosen = choices.find((candidate) => candidate === value.toLowerCase());
+    if (chosen === undefined) throw new Error(`"${value}" is not supported.\n${suggest(value, choices)}`);
+    return chosen;
+  }).meta({ suggestions: choices });
+}
+
+export function integer(least: number, most: number): z.ZodType<number> {
+  return scalar((value) => {
+    if (/^\d+$/.test(value) && Number(value) >= least && Number(value) <= most) return Number(value);
+    throw new Error(`"${value}" cannot be used here.\nWrite a whole number from ${least} to ${most}.`);
+  });
+}
+
+export function positive(read: (value: string) => number): (value: string) => number {
+  return (value) => {
+    const amount = read(value);
+    if (amount > 0 && amount <= Number.MAX_SAFE_INTEGER) return amount;
+    throw new Error(`"${value}" cannot be used here.\nWrite an amount above zero.`);
+  };
+}
+
+/** A list, of which a single item needs no dash. */
+export function list<Item>(item: z.ZodType<Item>): z.ZodType<Item[]> {
+  const items = z.array(item, { error: 'A list is needed here.\nStart each item with a dash.' });
+  return z.preprocess((value) => (typeof value === 'string' ? [value] : value), items);
+}
+
+export function mapping<Value>(key: RegExp, fix: string, value: z.ZodType<Value>): z.ZodType<Record<string, Value>> {
+  return z.record(z.string().regex(key), value, {
+    error: (issue) => (issue.code === 'invalid_key' ? `This name cannot be used.\n${fix}` : NEEDS_KEYS),
+  });
+}
+
+const NEEDS_KEYS = 'Keys and values are needed here.\nWrite each as `key: value` on an indented line.';
+
+export function section<Shape extends z.ZodRawShape>(
+  shape: Shape,
+): z.ZodObject<{ -readonly [Key in keyof Shape]: z.ZodOptional<Shape[Key]> }, z.core.$strict> {
+  return z.strictObject(shape, { error: NEEDS_KEYS }).partial();
+}
+
+export const flag = choice('true', 'false', 'yes', 'no')
+  .transform((value) => value === 'true' || value === 'yes')
+  .meta({ suggestions: ['true', 'false'] });
+export const size = scalar(positive(parseBytes));
+/** Zero for `never`. */
+export const durationOrNever = scalar((value) => (/^(never|off|0)$/i.test(value) ? 0 : parseDuration(value)));

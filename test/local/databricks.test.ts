@@ -1,0 +1,263 @@
+import assert from 'node:assert/strict';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { Workspace } from '../../src/connection/databricks/workspace';
+import { output, temporaryFolder } from '../support/basics';
+import { ON_DATABRICKS, StandInWorkspace, TOKEN } from '../support/databricks/workspace';
+
+const ME = '/scim/v2/Me';
+const ids = ({ findings }) => findings.map(({ id }) => id);
+
+describe('a Databricks workspace, without machines', () => {
+  let workspace, stranger, laptop;
+  beforeEach(async () => {
+    [workspace, stranger] = await Promise.all([new StandInWorkspace().listen(), new StandInWorkspace().listen()]);
+    laptop = workspace.laptop({ c: ON_DATABRICKS });
+  });
+  afterEach(() => Promise.all([workspace.close(), stranger.close()]));
+
+  const configure = (text) => writeFileSync(join(laptop.home, '.databrickscfg'), text);
+  const withKeys = (keys) =>
+    laptop.define({ c: { ...ON_DATABRICKS, databricks: { ...ON_DATABRICKS.databricks, ...keys } } });
+  const launch = () => laptop.json(0, 'up', 'c', '--no-wait');
+
+  describe('signing in', () => {
+    it("takes a profile whole, and never sends its token to the environment's host or to another URL", async () => {
+      configure(
+        `\ufeff; mine\r\n[__settings__]\r\ndefault_profile = a.b\r\n[a.b]\r\nHost=${workspace.origin}/?o=77\r\ntoken : "${TOKEN}" # old\r\n`,
+      );
+      await laptop.json(0, 'check', 'c');
+      assert.equal(workspace.requests[0].headers['x-databricks-workspace-id'], '77');
+      laptop.env.DATABRICKS_HOST = stranger.origin;
+      assert.deepEqual(ids(await laptop.json(1, 'check', 'c')), ['login-refused']);
+      await withKeys({ profile: 'a.b' }).json(0, 'check', 'c');
+      laptop.env = { ...laptop.env, DATABRICKS_HOST: workspace.origin, DATABRICKS_TOKEN: TOKEN };
+      assert.deepEqual(
+        ids(await laptop.define({ c: { ...ON_DATABRICKS, host: stranger.origin } }).json(1, 'check', 'c')),
+        ['login-refused'],
+      );
+      assert.deepEqual(stranger.requests, []);
+      assert.equal((await withKeys({ profile: 'a.c' }).json(1, 'check', 'c')).findings[0].fix, 'Did you mean "a.b"?');
+    });
+
+    it('follows no redirect, and sends a client secret to no other host', async () => {
+      workspace.inject(ME, { status: 302, headers: { location: stranger.origin } });
+      assert.match((await laptop.json(1, 'check', 'c')).findings[0].fix, /follows no redirect/);
+      configure(`[DEFAULT]\nhost = ${workspace.origin}\nclient_id = robot\nclient_secret = sesame\n`);
+      workspace.tokenEndpoint = stranger.tokenEndpoint;
+      assert.deepEqual([ids(await laptop.json(1, 'check', 'c')), stranger.requests], [['login-refused'], []]);
+    });
+
+    it('verifies the certificate whatever the environment says', async () => {
+      const folder = temporaryFolder();
+      const make =
+        'openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=x -addext subjectAltName=IP:127.0.0.1 -keyout key -out cert';
+      await output('sh', ['-c', make], { cwd: folder });
+      const secure = await new StandInWorkspace().listen({
+        key: readFileSync(join(folder, 'key')),
+        cert: readFileSync(join(folder, 'cert')),
+      });
+      const careless = secure.laptop({ c: ON_DATABRICKS });
+      careless.env.NODE_TLS_REJECT_UNAUTHORIZED = '0';
+      assert.deepEqual([ids(await careless.json(1, 'check', 'c')), secure.requests], [['certificate-untrusted'], []]);
+      careless.env.NODE_EXTRA_CA_CERTS = join(folder, 'cert');
+      await careless.json(0, 'check', 'c');
+      await secure.close();
+      configure('[DEFAULT]\nhost = http://workspace.invalid\ntoken = x\n');
+      assert.deepEqual(ids(await laptop.json(1, 'check', 'c')), ['databricks-config-invalid']);
+    });
+
+    it('renews an OAuth token that has expired, once for all requests under way', async () => {
+      configure(`[DEFAULT]\nhost = ${workspace.origin}\nclient_id = robot\nclient_secret = sesame\n`);
+      workspace.inject('/clusters/list', { status: 401 });
+      await launch();
+      assert.equal(workspace.count('/oidc/v1/token'), 2);
+    });
+
+    it('asks the Databricks CLI, or the Azure CLI', async () => {
+      const bin = join(laptop.home, 'bin');
+      mkdirSync(bin);
+      laptop.env.PATH = bin + delimiter + laptop.env.PATH;
+      const standIn = (name, args, printed) =>
+        writeFileSync(join(bin, name), `#!/bin/sh\n[ "$*" = '${args}' ] && echo '${JSON.stringify(printed)}'\n`, {
+          mode: 0o755,
+        });
+      standIn('az', 'account get-access-token --resource 2ff814a6-3304-4ab8-85cb-cd0e6f879c1d --output json', {
+        accessToken: TOKEN,
+        expiresOn: '2099-01-01 00:00:00.000000',
+      });
+      configure(`[DEFAULT]\nhost = ${workspace.origin}\n`);
+      assert.deepEqual(
+        ids(await laptop.json(1, 'check', 'c')),
+        ['login-refused'],
+        "Azure's token is not offered to other hosts",
+      );
+      standIn('databricks', 'auth token --profile DEFAULT', { access_token: TOKEN, expiry: '2099-01-01T00:00:00Z' });
+      await laptop.json(0, 'check', 'c');
+      configure(`[DEFAULT]\nhost = ${workspace.origin}\nauth_type = azure-cli\n`);
+      await laptop.json(0, 'check', 'c');
+    });
+
+    it('keeps a typed token, forgets it when it is refused, and asks again only when told to', async () => {
+      const [kept, answers] = [new Map(), ['wrong', TOKEN]];
+      const secrets = {
+        get: async (key) => kept.get(key),
+        store: async (key, value) => kept.set(key, value),
+        delete: async (key) => kept.delete(key),
+      };
+      const link = new Workspace(workspace.origin, () => ({
+        secrets,
+        prompter: { askSecret: async () => answers.shift() },
+      }));
+      for (const attempt of [1, 2]) await assert.rejects(link.identity(), /refused the token/, `attempt ${attempt}`);
+      assert.deepEqual([kept.size, workspace.count(ME)], [0, 1]);
+      link.retry();
+      assert.deepEqual([(await link.identity()).user, [...kept.values()]], [workspace.user, [TOKEN]]);
+    });
+  });
+
+  describe('creating', () => {
+    for (const [title, faults, creates] of [
+      ['a 500 after it was made', [{ served: true, status: 500, body: 'Unexpected error' }], 1],
+      ['a dropped line after it was made', [{ served: true }], 1],
+      ['a 503 before it was made', [{ status: 503, body: '<html>Service Unavailable</html>' }], 2],
+    ]) {
+      it(`makes one cluster despite ${title}`, async () => {
+        workspace.inject('/clusters/create', ...faults);
+        await launch();
+        assert.deepEqual([workspace.clusters.size, workspace.count('/clusters/create')], [1, creates]);
+      });
+    }
+
+    it('makes one cluster when two machines launch at once', async () => {
+      const [first, second] = await Promise.all([
+        launch(),
+        workspace.laptop({ c: ON_DATABRICKS }).json(0, 'up', 'c', '--no-wait'),
+      ]);
+      assert.deepEqual([workspace.clusters.size, first.launchId], [1, second.launchId]);
+    });
+
+    it('waits as long as a 429 says, and reports an error that is not JSON in words', async () => {
+      workspace.inject('/clusters/list', { status: 429, headers: { 'retry-after': '2' } }, { status: 503, body: '' });
+      await launch();
+      const [refused, again] = workspace.requests.filter(({ line }) => line.endsWith('/list') && line.includes('2.1'));
+      assert.ok(again.at - refused.at >= 1990);
+      workspace.inject(ME, { status: 403, body: `<html><h1>Source IP address is blocked</h1> ${TOKEN}</html>` });
+      assert.match(
+        (await laptop.json(1, 'status', 'c')).findings[0].message,
+        /with 403: Source IP address is blocked \[token\]$/,
+      );
+    });
+
+    it('leaves nothing behind when it is refused, and names the key', async () => {
+      const { state, findings } = await withKeys({ 'node-type': 'm5.lagre' }).json(1, 'up', 'c');
+      assert.deepEqual(
+        [state, findings[0].id, findings[0].profile.key, workspace.files.size],
+        ['failed', 'submit-rejected', ['databricks', 'node-type'], 0],
+      );
+      assert.deepEqual((await laptop.json(1, 'check', 'c')).findings[0].profile.choices, [{ 'node-type': 'm5.large' }]);
+      const photon = await withKeys({ 'node-type': 'g5.pair', runtime: '15.4.x-photon-scala2.12' }).json(1, 'up', 'c');
+      assert.deepEqual(
+        [photon.findings[0].profile.choices, workspace.count('/clusters/create')],
+        [[{ runtime: '15.4.x-gpu-ml-scala2.12' }], 1],
+      );
+    });
+
+    it("sends the profile's settings, with other fields typed as the API wants them", async () => {
+      const cluster = {
+        spark_conf: { 'spark.x': '1' },
+        enable_elastic_disk: true,
+        aws_attributes: { ebs_volume_count: 2, zone_id: '1' },
+        docker_image: { basic_auth: { username: '7', password: '8' } },
+      };
+      const { launchId } = await withKeys({
+        policy: 'Team compute',
+        spot: true,
+        tags: { cost: '007' },
+        image: 'a/b:1',
+        'auto-terminate': '90m',
+        cluster,
+      }).json(0, 'up', 'c', '--no-wait');
+      assert.deepEqual(workspace.newest.spec, {
+        ...{
+          cluster_name: `muster-c-${launchId}`,
+          spark_version: '15.4.x-scala2.12',
+          runtime_engine: 'STANDARD',
+          node_type_id: 'm5.large',
+        },
+        ...{
+          num_workers: 1,
+          autotermination_minutes: 90,
+          data_security_mode: 'SINGLE_USER',
+          single_user_name: workspace.user,
+        },
+        ...{
+          policy_id: 'P0001',
+          apply_policy_default_values: true,
+          spark_conf: { 'spark.x': '1' },
+          enable_elastic_disk: true,
+        },
+        docker_image: { url: 'a/b:1', basic_auth: { username: '7', password: '8' } },
+        aws_attributes: { availability: 'SPOT_WITH_FALLBACK', first_on_demand: 1, ebs_volume_count: 2, zone_id: '1' },
+        custom_tags: { cost: '007', 'muster-cluster': 'c', 'muster-launch': launchId },
+        init_scripts: [{ workspace: { destination: `/Users/${workspace.user}/.muster/c/${launchId}/init.sh` } }],
+      });
+    });
+  });
+
+  describe('ending', () => {
+    it("finds its cluster on any page, and touches neither a colleague's, a clone, nor an untagged one", async () => {
+      const others = [1, 2, 3].map(() => workspace.addCluster({ cluster_name: 'muster-c' }));
+      await launch();
+      const { spec } = workspace.newest;
+      others.push(
+        workspace.addCluster({ ...spec }),
+        workspace.addCluster(
+          { ...spec, custom_tags: { ...spec.custom_tags, 'muster-launch': '20260101-120000-abcd' } },
+          'bob@example.org',
+        ),
+      );
+      await laptop.json(0, 'down', 'c');
+      await laptop.json(0, 'clean');
+      assert.deepEqual(
+        [...workspace.clusters.values()].map(({ id, state }) => [id, state]),
+        others.map(({ id }) => [id, 'PENDING']),
+      );
+    });
+
+    it('says why Databricks terminated it, also for a code that it does not know', async () => {
+      const reasons = {
+        INACTIVITY: 'auto-terminated',
+        AZURE_QUOTA_EXCEEDED_EXCEPTION: 'cloud-quota-exceeded',
+        INIT_SCRIPT_FAILURE: 'init-script-failed',
+        NEW_IN_2030: 'cluster-terminated',
+      };
+      for (const [code, id] of Object.entries(reasons)) {
+        await launch();
+        await workspace.newest.terminate(code, { detail: 'said' });
+        const { state, findings } = await laptop.json(0, 'status', 'c');
+        assert.deepEqual(
+          [state, findings[0].id, findings[0].evidence[0]],
+          [code === 'INACTIVITY' ? 'stopped' : 'failed', id, 'detail: said'],
+        );
+      }
+    });
+
+    it('says when a stop fails, and leaves alone a cluster that its user started again', async () => {
+      await launch();
+      workspace.inject('/clusters/delete', { status: 400, body: { error_code: 'BAD_REQUEST', message: 'Not now' } });
+      assert.match((await laptop.json(1, 'down', 'c')).findings[0].message, /still costs money/);
+      await laptop.when('c', 'the second attempt', ({ state }) => state === 'stopped');
+      workspace.newest.start();
+      assert.deepEqual([(await laptop.json(0, 'status', 'c')).state, workspace.newest.state], ['starting', 'PENDING']);
+    });
+
+    it('can stop and replace a cluster whose init script has been deleted', async () => {
+      await launch();
+      workspace.files.clear();
+      const other = workspace.laptop({ c: ON_DATABRICKS });
+      assert.equal((await other.json(0, 'down', 'c')).state, 'stopped');
+      assert.equal((await other.json(0, 'up', 'c', '--no-wait')).state, 'starting');
+    });
+  });
+});
