@@ -1,4 +1,5 @@
-import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, readdirSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { type BuildOptions, buildSync } from 'esbuild';
 
 // ssh2's native add-ons are optional, and would tie the bundle to one platform.
@@ -10,11 +11,19 @@ const BUNDLES: readonly BuildOptions[] = [
   { entryPoints: ['webview/main.ts', 'webview/main.css'], outdir: 'dist/webview', target: 'chrome120' },
 ];
 
-const inputs = BUNDLES.flatMap((bundle) =>
-  Object.keys(
-    buildSync({ ...bundle, bundle: true, minify: true, legalComments: 'none', metafile: true }).metafile.inputs,
-  ),
+const builds = BUNDLES.map((bundle) =>
+  buildSync({ ...bundle, bundle: true, minify: true, legalComments: 'none', metafile: true, write: false }),
 );
+
+// Each is renamed into place, since a test or an editor may be running the one that it replaces.
+for (const { path, text } of builds.flatMap(({ outputFiles }) => outputFiles)) {
+  const draft = `${path}.${process.pid}`;
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(draft, text, { mode: text.startsWith('#!') ? 0o755 : 0o644 });
+  renameSync(draft, path);
+}
+
+const inputs = builds.flatMap(({ metafile }) => Object.keys(metafile.inputs));
 const packages = new Set(inputs.flatMap((input) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(input)?.[0] ?? []));
 
 function licenceOf(folder: string): string {

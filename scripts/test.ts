@@ -1,7 +1,9 @@
 /** `npm test [stage...] [mocha options]`: the linters, the type checkers and every suite. */
-import { spawnSync } from 'node:child_process';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import { existsSync, readFileSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   codeServer,
   conda,
@@ -26,12 +28,21 @@ const LAB_PACKAGES = [
   'openssl',
   'python3',
 ];
-const TALLY = 'test-results/tally.json';
+
+type Print = (text: string) => void;
 
 interface Stage {
+  readonly needsLab?: boolean;
   /** Why it cannot run on this machine. */
   readonly obstacle?: string | undefined;
-  readonly run: () => boolean;
+  readonly prepare?: () => void;
+  readonly run: (print: Print) => Promise<boolean>;
+}
+
+interface Outcome {
+  readonly name: string;
+  readonly ok: boolean;
+  readonly note: string;
 }
 
 const args = process.argv.slice(2);
@@ -39,44 +50,50 @@ const firstOption = args.findIndex((arg) => arg.startsWith('-'));
 const [chosen, mochaOptions] = firstOption < 0 ? [args, []] : [args.slice(0, firstOption), args.slice(firstOption)];
 const totals = { passes: 0, failures: 0 };
 
-function succeeds(command: string, ...commandArgs: string[]): boolean {
-  return spawnSync(command, commandArgs, { stdio: ['ignore', 'inherit', 'inherit'] }).status === 0;
+async function succeeds(print: Print, [command, ...commandArgs]: readonly [string, ...string[]]): Promise<boolean> {
+  const child = spawn(command, commandArgs, { stdio: ['ignore', 'pipe', 'pipe'] });
+  for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', print);
+  // A process that a test left behind may hold the pipes open.
+  await Promise.race([once(child, 'close'), once(child, 'exit').then(() => sleep(2000, undefined, { ref: false }))]);
+  for (const stream of [child.stdout, child.stderr]) stream.destroy();
+  return child.exitCode === 0;
 }
 
-function lint(): boolean {
+async function lint(print: Print): Promise<boolean> {
   const tool = (name: string): string => join(lintEnvironment(), 'bin', name);
   const shellScripts = ['src', 'test', 'scripts'].flatMap((top) =>
     readdirSync(top, { recursive: true, encoding: 'utf8' })
       .filter((file) => file.endsWith('.sh'))
       .map((file) => join(top, file)),
   );
-  return [
-    succeeds('npx', 'prettier', '--check', '--log-level', 'warn', '.'),
-    succeeds('npx', 'eslint', '--max-warnings', '0', '.'),
-    succeeds('npx', 'tsc'),
-    succeeds('npx', 'tsc', '--project', 'webview'),
-    succeeds(tool('ruff'), 'check', '--quiet'),
-    succeeds(tool('ruff'), 'format', '--check', '--quiet'),
-    succeeds(tool('mypy'), '--python-executable', join(daskEnvironment(), 'bin', 'python')),
-    succeeds(tool('shellcheck'), '.ci/run', ...shellScripts),
-  ].every(Boolean);
+  let isClean = true;
+  for (const command of [
+    ['npx', 'prettier', '--check', '--log-level', 'warn', '.'],
+    ['npx', 'eslint', '--max-warnings', '0', '.'],
+    ['npx', 'tsc'],
+    ['npx', 'tsc', '--project', 'webview'],
+    [tool('ruff'), 'check', '--quiet'],
+    [tool('ruff'), 'format', '--check', '--quiet'],
+    [tool('mypy'), '--python-executable', join(daskEnvironment(), 'bin', 'python')],
+    [tool('shellcheck'), '.ci/run', ...shellScripts],
+  ] as const)
+    isClean = (await succeeds(print, command)) && isClean;
+  return isClean;
 }
 
-function suite(name: string, prepare: () => void = () => undefined): () => boolean {
-  return () => {
-    daskEnvironment();
-    prepare();
-    rmSync(TALLY, { force: true });
-    const passed = succeeds(
-      'npx',
-      'mocha',
-      `test/${name}/**/*.test.ts`,
+function suite(name: string): Stage['run'] {
+  return async (print) => {
+    const file = `test-results/tally-${name}.json`;
+    rmSync(file, { force: true });
+    const options = [
       '--reporter-option',
-      `tally=${TALLY}`,
+      `tally=${file}`,
+      ...(process.stdout.isTTY ? ['--color'] : []),
       ...mochaOptions,
-    );
-    const tally = existsSync(TALLY)
-      ? (JSON.parse(readFileSync(TALLY, 'utf8')) as typeof totals)
+    ];
+    const passed = await succeeds(print, ['npx', 'mocha', `test/${name}/**/*.test.ts`, ...options]);
+    const tally = existsSync(file)
+      ? (JSON.parse(readFileSync(file, 'utf8')) as typeof totals)
       : { passes: 0, failures: 1 };
     totals.passes += tally.passes;
     totals.failures += tally.failures;
@@ -87,45 +104,79 @@ function suite(name: string, prepare: () => void = () => undefined): () => boole
 const noLab = process.getuid?.() !== 0 ? 'the lab needs root' : which('apt-get') ? undefined : 'the lab needs Debian';
 
 const STAGES: Readonly<Record<string, Stage>> = {
-  lint: { run: lint },
+  lint: { prepare: lintEnvironment, run: lint },
   unit: { run: suite('unit') },
-  local: { run: suite('local', oldClick) },
+  local: { prepare: oldClick, run: suite('local') },
   site: {
+    needsLab: true,
     obstacle: noLab,
-    run: suite('site', () => {
+    prepare() {
       installDebianPackages(LAB_PACKAGES);
       databricksSdk();
       oldClick();
-    }),
+    },
+    run: suite('site'),
   },
   editor: {
+    needsLab: true,
     obstacle: noLab ?? (conda() ? undefined : 'code-server needs micromamba or conda'),
-    run: suite('editor', () => {
+    prepare() {
       installDebianPackages([...LAB_PACKAGES, 'chromium', 'fonts-dejavu-core']);
       codeServer();
       run('npm', ['run', '--silent', 'package']);
-    }),
+    },
+    run: suite('editor'),
   },
 };
 
-const unknown = chosen.find((name) => !(name in STAGES));
-if (unknown !== undefined)
-  throw new Error(`There is no stage "${unknown}". Choose from: ${Object.keys(STAGES).join(', ')}.`);
-
-run('npm', ['run', '--silent', 'build']);
-const outcomes = Object.entries(STAGES)
-  .filter(([name]) => chosen.length === 0 || chosen.includes(name))
-  .map(([name, stage]) => {
-    if (stage.obstacle !== undefined)
-      return { name, ok: process.env.CI !== 'true', note: `skipped: ${stage.obstacle}` };
-    console.log(`\n== ${name} ==`);
+async function runInTurn(stages: readonly [string, Stage][], print: Print): Promise<Outcome[]> {
+  const outcomes: Outcome[] = [];
+  for (const [name, stage] of stages) {
+    if (stage.obstacle !== undefined) {
+      outcomes.push({ name, ok: process.env.CI !== 'true', note: `skipped: ${stage.obstacle}` });
+      continue;
+    }
+    print(`\n== ${name} ==\n`);
     const started = Date.now();
-    const ok = stage.run();
-    return { name, ok, note: `${ok ? 'ok' : 'FAILED'} in ${Math.round((Date.now() - started) / 1000)} s` };
-  });
+    const ok = await stage.run(print);
+    outcomes.push({ name, ok, note: `${ok ? 'ok' : 'FAILED'} in ${Math.round((Date.now() - started) / 1000)} s` });
+  }
+  return outcomes;
+}
 
-console.log(`\n${outcomes.map(({ name, note }) => `${name.padEnd(8)}${note}`).join('\n')}`);
-if (outcomes.some(({ ok, note }) => !ok && note.startsWith('skipped')))
-  console.log('With CI=true, a skipped suite is a failure.');
-console.log(`${totals.passes} passed, ${totals.failures} failed`);
-process.exitCode = outcomes.every(({ ok }) => ok) ? 0 : 1;
+/** The lab's stages mostly wait, so they run beside the others. Their output is held until those have finished. */
+async function runSideBySide(stages: readonly [string, Stage][]): Promise<Outcome[]> {
+  const show: Print = (text) => process.stdout.write(text);
+  let held: string[] | undefined = [];
+  const onLab = runInTurn(
+    stages.filter(([, { needsLab }]) => needsLab),
+    (text) => (held ? held.push(text) : show(text)),
+  );
+  const offLab = await runInTurn(
+    stages.filter(([, { needsLab }]) => !needsLab),
+    show,
+  );
+  show(held.join(''));
+  held = undefined;
+  return [...offLab, ...(await onLab)];
+}
+
+async function main(): Promise<void> {
+  const unknown = chosen.find((name) => !(name in STAGES));
+  if (unknown !== undefined)
+    throw new Error(`There is no stage "${unknown}". Choose from: ${Object.keys(STAGES).join(', ')}.`);
+  const stages = Object.entries(STAGES).filter(([name]) => chosen.length === 0 || chosen.includes(name));
+
+  run('npm', ['run', '--silent', 'build']);
+  daskEnvironment();
+  for (const [, { obstacle, prepare }] of stages) if (obstacle === undefined) prepare?.();
+  const outcomes = await runSideBySide(stages);
+
+  console.log(`\n${outcomes.map(({ name, note }) => `${name.padEnd(8)}${note}`).join('\n')}`);
+  if (outcomes.some(({ ok, note }) => !ok && note.startsWith('skipped')))
+    console.log('With CI=true, a skipped suite is a failure.');
+  console.log(`${totals.passes} passed, ${totals.failures} failed`);
+  process.exitCode = outcomes.every(({ ok }) => ok) ? 0 : 1;
+}
+
+void main();
