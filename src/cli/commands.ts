@@ -28,7 +28,11 @@ async function launch(session: Session, name: string, start: Clusters['up']): Pr
 
   const definition = await session.define(name);
   let isSubmitting = false;
-  const launching = start(definition, { check, onSubmitting: () => (isSubmitting = true) });
+  const launching = start(definition, {
+    check,
+    onWaitingForLast: () => console.error(`${name}: waiting for its last launch to stop`),
+    onSubmitting: () => (isSubmitting = true),
+  });
   await Promise.race([launching, once(patience, 'abort')]);
   if (patience.aborted && !isSubmitting) {
     const finding = errorFinding(

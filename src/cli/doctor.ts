@@ -9,7 +9,7 @@ import { waitingLimit } from './waiting';
 
 export async function check(session: Session, [name = '']: string[]): Promise<number> {
   const { onNode, pool, python } = session.options;
-  const patience = waitingLimit(session.options.timeout);
+  const patience = waitingLimit(session.options.timeout, 'SIGTERM', 'SIGHUP');
   let shown = '';
   const onWaiting = (job: Job): void => {
     const line = `${name}: the check's job ${job.id} is ${describeJob(job)}`;

@@ -6,11 +6,11 @@ import { parseDuration } from '../profile/values';
 import { EXIT, type Session } from './session';
 
 /** Aborts, with the exit status as its reason, after `timeout` or at the first Ctrl-C. A second one is obeyed at once. */
-export function waitingLimit(timeout: string | undefined): AbortSignal {
+export function waitingLimit(timeout: string | undefined, ...alsoOn: NodeJS.Signals[]): AbortSignal {
   const patience = new AbortController();
   if (timeout !== undefined)
     setTimeout(() => patience.abort(EXIT.timedOut), Math.min(timeoutSeconds(timeout) * 1000, 2 ** 31 - 1));
-  process.once('SIGINT', () => patience.abort(EXIT.interrupted));
+  for (const signal of ['SIGINT', ...alsoOn]) process.once(signal, () => patience.abort(EXIT.interrupted));
   return patience.signal;
 }
 

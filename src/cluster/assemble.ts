@@ -45,8 +45,10 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
     if (platform?.termination) return explainTermination(platform.termination, platform);
     if (quitOnPurpose(observation)) return { state: 'stopped', findings };
     // Queued jobs of a pool whose workers die at start would die the same way.
-    const diedAtStart = ({ name, job, unreachableAt }: Loss): boolean =>
-      unreachableAt !== null || (job.fault === null && job.state !== 'cancelled' && !telemetry?.joins[name]);
+    const diedAtStart = ({ name, job, unreachableAt, isLooping }: Loss): boolean =>
+      unreachableAt !== null ||
+      isLooping === true ||
+      (job.fault === null && job.state !== 'cancelled' && !telemetry?.joins[name]);
     const strickenPools = new Set(losses.filter(diedAtStart).map((loss) => loss.job.pool));
     const hope =
       usable +

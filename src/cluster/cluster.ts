@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Launch } from '../backends/backend';
 import { complaints, diagnose } from '../doctor/diagnose';
+import type { LogScan } from '../doctor/logScan';
 import { findLosses } from '../doctor/losses';
 import { type Finding, MusterError, failure, gravestFirst } from '../model/finding';
 import type { LogLine, LogSelection } from '../model/logs';
@@ -159,11 +160,9 @@ export class Cluster {
   private async assess(fresh: boolean): Promise<Assessment & { isRecorded: boolean }> {
     const observation = (this.observation = await this.launch.observe(fresh));
     const isRecorded = observation.ending !== null;
-    const losses = isRecorded ? [] : findLosses(observation);
-    const [ofLosses, recent] = await Promise.all([
-      this.evidence.ofLosses(losses),
-      observation.telemetry ? this.evidence.ofLately() : new Map(),
-    ]);
+    const recent = observation.telemetry ? await this.evidence.ofLately() : new Map<string, LogScan>();
+    const losses = isRecorded ? [] : findLosses(observation, recent);
+    const ofLosses = await this.evidence.ofLosses(losses);
     return { ...assemble(observation, losses, diagnose(observation, losses, { ofLosses, recent })), isRecorded };
   }
 }

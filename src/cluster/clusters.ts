@@ -28,6 +28,8 @@ export interface Definition {
 export interface LaunchOptions {
   /** False leaves out the quick check. */
   readonly check?: boolean | undefined;
+  /** The last launch of that name is still stopping. */
+  readonly onWaitingForLast?: () => void;
   readonly onSubmitting?: () => void;
 }
 
@@ -59,15 +61,17 @@ export class Clusters {
   /** Launches the cluster, or attaches to it if the same profile is already live. */
   async up(
     { spec, file }: Definition,
-    { check = true, onSubmitting }: LaunchOptions = {},
+    { check = true, onWaitingForLast, onSubmitting }: LaunchOptions = {},
   ): Promise<{ cluster: Cluster; attached: boolean }> {
     const backend = this.backend(spec.host);
     const folder = dirname(resolve(file));
     for (;;) {
       const previous = await this.find(spec.host, spec.name);
       const state = (await previous?.refresh())?.state;
-      if (previous && state === 'stopping') await previous.stop();
-      else if (previous && state && !hasEnded(state))
+      if (previous && state === 'stopping') {
+        onWaitingForLast?.();
+        await previous.stop();
+      } else if (previous && state && !hasEnded(state))
         return { cluster: await sameAs(spec, folder, previous), attached: true };
       onSubmitting?.();
       const checking = (): Promise<Preflight> =>

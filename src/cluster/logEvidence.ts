@@ -1,7 +1,6 @@
 /** Reads the logs that the doctor needs, and no more of them than that. */
 import type { Launch } from '../backends/backend';
-import type { Scans } from '../doctor/explainLosses';
-import { LogScan, type Sighting } from '../doctor/logScan';
+import { LogScan, type Scans, type Sighting } from '../doctor/logScan';
 import type { Loss } from '../doctor/losses';
 import { MusterError } from '../model/finding';
 import type { LogLine, LogReader } from '../model/logs';

@@ -16,13 +16,15 @@ const WALLTIME_NOTICE_SECONDS = 900;
 const WALLTIME_NOTICE_FRACTION = 0.25;
 const USUAL_WALLTIME = 1200;
 
-export function judgeAllocation(observation: Observation, telemetry: Telemetry): Finding[] {
+export function judgeAllocation(observation: Observation, telemetry: Telemetry, lost: ReadonlySet<string>): Finding[] {
   const planned = observation.jobs.flatMap((job) => job.workers.map((worker) => ({ ...worker, pool: job.pool })));
   const poolOf = new Map(planned.map(({ name, pool }) => [name, pool]));
-  const workers = telemetry.workers.map((worker) => ({ ...worker, pool: poolOf.get(worker.name) ?? null }));
+  const workers = telemetry.workers
+    .filter(({ name }) => !lost.has(name))
+    .map((worker) => ({ ...worker, pool: poolOf.get(worker.name) ?? null }));
   const quiet = silences(observation);
   return [
-    ...silentWorkers(planned.filter(({ name }) => (quiet.get(name) ?? 0) > SILENT_SECONDS * 2)),
+    ...silentWorkers(planned.filter(({ name }) => !lost.has(name) && (quiet.get(name) ?? 0) > SILENT_SECONDS * 2)),
     ...fullMemory(observation, workers),
     ...endingWalltime(observation),
     ...idleGpus(workers),

@@ -61,7 +61,9 @@ function explainFailure(spec: ClusterSpec, probe: Probe, home: string): Finding 
     place === 'node' ||
     spec.backend === 'local' ||
     (spec.scheduler.placement === 'login' && pools.includes(null) && !facts);
-  if (runsHere || finding.id === 'worker-option-unknown' || sourcesMissingFile(output, home)) return finding;
+  // A value may name a file or a device that only compute nodes have.
+  const isMisspelt = finding.id === 'worker-option-unknown' && !output.some((line) => line.includes('Invalid value'));
+  if (runsHere || isMisspelt || sourcesMissingFile(probe, home)) return finding;
   return {
     ...finding,
     severity: 'warning',
@@ -69,15 +71,12 @@ function explainFailure(spec: ClusterSpec, probe: Probe, home: string): Finding 
   };
 }
 
-/** The home folder is shared, so a file that is missing from it is missing on every node. */
-function sourcesMissingFile(output: readonly string[], home: string): boolean {
+/** The home folder is shared, so a file that is missing from it is missing on every node, unless a link leads out of it. */
+function sourcesMissingFile({ output, missingFromHome = [] }: Probe, home: string): boolean {
   const [, path] =
     /^muster: setup failed .* at: \s*(?:source|\.) +"?((?:~|\$HOME)?\/[\w./@+-]+)"?(?: |$)/m.exec(output.join('\n')) ??
     [];
-  const file = path?.replace(/^(~|\$HOME)/, () => home);
-  return (
-    file?.startsWith(`${home}/`) === true && output.some((line) => line.endsWith(`${file}: No such file or directory`))
-  );
+  return path !== undefined && missingFromHome.includes(path.replace(/^(~|\$HOME)/, () => home));
 }
 
 function checkNetwork(spec: ClusterSpec, { pools, place }: Probe, facts: HostFacts): Finding[] {

@@ -8,8 +8,9 @@ import { isSchedulerSilent } from '../model/silence';
 import { withAdvice } from './advice';
 import { judgeAllocation } from './allocation';
 import { judgePlatform } from './databricks';
-import { type Scans, explainLosses, nameWorkers } from './explainLosses';
+import { explainLosses, nameWorkers } from './explainLosses';
 import { findingOf, rootCauses } from './logFindings';
+import type { Scans } from './logScan';
 import type { Loss } from './losses';
 import { judgeWork } from './work';
 
@@ -28,13 +29,16 @@ export function diagnose(observation: Observation, losses: readonly Loss[], logs
     ...explainLosses(observation, losses, logs.ofLosses),
     ...(isReporting ? judgeWork(observation, telemetry) : []),
     ...complaints(observation, new Map([...logs.recent].filter(([source]) => !lost.has(source)))),
-    ...(isReporting ? judgeAllocation(observation, telemetry) : []),
+    ...(isReporting ? judgeAllocation(observation, telemetry, lost) : []),
     ...(observation.platform ? judgePlatform(observation.platform) : []),
     ...remarks(observation),
   ];
   const ids = new Set(findings.map(({ id }) => id));
   return gravestFirst([...findings, ...openWarnings(observation, losses).filter(({ id }) => !ids.has(id))]);
 }
+
+/** As a worker logs it under `Compute Failed`. */
+const TASK_EXCEPTION = /^Exception: ['"]/;
 
 /** Errors in the logs of processes that lived on, folded by cause. */
 export function complaints({ spec, jobs }: Observation, scans: Scans): Finding[] {
@@ -47,14 +51,17 @@ export function complaints({ spec, jobs }: Observation, scans: Scans): Finding[]
     const scan = scans.get(process.name);
     // A time-out in a process that has started is about a peer, and the tasks' own state tells of pins.
     const telling =
-      scan?.sightings.filter(({ cause, weight }) => weight === 'proof' && cause.nature !== 'symptom') ?? [];
+      scan?.sightings.filter(
+        ({ cause, weight }) => cause.nature === 'aside' || (weight === 'proof' && cause.nature !== 'symptom'),
+      ) ?? [];
     return rootCauses(telling).map((sighting) => ({ ...process, sighting }));
   });
   return [...groupBy(seen, ({ sighting }) => sighting.cause).values()].map((group) => {
     const [{ sighting, pool }] = group;
     const who = group.length > 1 ? group.filter(({ name }) => name !== SCHEDULER_SOURCE) : group;
+    const what = TASK_EXCEPTION.test(sighting.line.text) ? 'ran a task that failed' : 'logged an error';
     return {
-      ...withAdvice(findingOf(sighting, `${nameWorkers(who)} logged an error`), spec, pool),
+      ...withAdvice(findingOf(sighting, `${nameWorkers(who)} ${what}`), spec, pool),
       severity: 'warning',
     };
   });

@@ -1,6 +1,6 @@
 /** Says why processes were lost, from the batch system's word and their logs. */
 import { groupBy, naturalOrder } from '../model/collections';
-import { type Finding, errorFinding } from '../model/finding';
+import { type Finding, errorFinding, warningFinding } from '../model/finding';
 import { abridge, count } from '../model/format';
 import { SCHEDULER_SOURCE, jobSource } from '../model/logs';
 import type { Observation } from '../model/observation';
@@ -11,11 +11,8 @@ import { withAdvice } from './advice';
 import { explainMissingNodes } from './databricks';
 import { schedulerLacksInterface } from './interfaces';
 import { findingOf, gistOf, placeOf, rootCauses, shortened } from './logFindings';
-import type { LogScan, Sighting } from './logScan';
+import type { LogScan, Scans, Sighting } from './logScan';
 import type { Loss } from './losses';
-
-/** By the log's source. */
-export type Scans = ReadonlyMap<string, LogScan>;
 
 interface Autopsy extends Loss {
   readonly sighting: Sighting | undefined;
@@ -88,7 +85,7 @@ function withAdviceFor(group: readonly [Autopsy, ...Autopsy[]], observation: Obs
   return withAdvice(explainEnd(first, subject), observation.spec, first.job.pool);
 }
 
-function explainEnd({ name, job, host, exitStatus, sighting, scan }: Autopsy, subject: string): Finding {
+function explainEnd({ name, job, host, exitStatus, sighting, scan, isLooping }: Autopsy, subject: string): Finding {
   const lastWords = shortened(scan?.lastWords.lines ?? []);
   if (job.fault !== null) {
     const why = `${job.explanation} (${job.reason})`;
@@ -96,6 +93,14 @@ function explainEnd({ name, job, host, exitStatus, sighting, scan }: Autopsy, su
     const finding = errorFinding(job.fault, `${subject} ${how}: ${why}.`, '');
     return sighting?.cause.id === job.fault ? { ...findingOf(sighting), message: finding.message } : finding;
   }
+
+  if (isLooping && sighting) return findingOf(sighting, `${subject} died at every start, before any task had run`);
+  if (exitStatus === 0 && !sighting && scan?.hasRetired)
+    return warningFinding(
+      'worker-retired',
+      `${subject} retired at Dask's request.`,
+      'Scale the pool up for more workers.',
+    );
 
   const hasOwnStatus = job.state !== 'cancelled' && exitStatus !== null && sighting?.cause.nature !== 'verdict';
   const outcome = `${subject} ${hasOwnStatus ? `exited with status ${exitStatus}` : `ended with job ${job.id}`}`;

@@ -19,7 +19,10 @@ const SLOW_TO_CLOSE = /still alive after .* killing/;
 /** As shells and batch systems report Ctrl-C and a cancellation. */
 const ORDERLY = [0, 15, -15, 130, 143, 271];
 const CRASH =
-  /Segmentation fault|Illegal instruction|Bus error|core dumped|Fatal Python error|killed by signal (4|6|7|8|9|11)\b|failure-to-start|^Killed$|^muster: (?!.*has ended)/;
+  /Segmentation fault|Illegal instruction|Bus error|core dumped|Fatal Python error|killed by signal (4|6|7|8|9|11)\b|failure-to-start|^Killed$|^[\w.]*KilledWorker: |^muster: (?!.*has ended)/;
+
+/** A nanny's traceback that follows this only says that its worker did not start. */
+const WORKER_CRASHED = /Worker process \d+ was killed by signal (4|6|7|8|11)\b/;
 
 /** How a log ends, for a failure that no rule recognises. */
 export class LastWords {
@@ -67,14 +70,19 @@ export class LastWords {
     } else if (this.open) {
       if (this.traceback.push(text) > MOST_TRACEBACK_LINES) this.traceback.splice(1, 1);
       if (!EXCEPTION.test(text)) return;
-      if (!this.open.isChained || !this.headline || HARMLESS.test(this.headline.text)) this.headline = line;
+      const known = this.headline?.text;
+      const isKnownBetter =
+        known !== undefined && (WORKER_CRASHED.test(known) || (this.open.isChained && !HARMLESS.test(known)));
+      if (!isKnownBetter) this.headline = line;
       this.isFatal ||= !this.open.isCaught && !HARMLESS.test(text);
       this.open = undefined;
     } else if (!SLOW_TO_CLOSE.test(this.previous)) {
       const status = Number(EXIT_STATUS.exec(text)?.[1] ?? 0);
       if (!ORDERLY.includes(status)) [this.exitStatus, this.isFatal] = [status, true];
       if (CRASH.test(text)) this.isFatal = true;
-      if (CRASH.test(text) || /^Error: /.test(text)) this.headline = this.traceback.length > 0 ? this.headline : line;
+      if (CRASH.test(text) || /^Error: /.test(text))
+        this.headline =
+          this.traceback.length > 0 || WORKER_CRASHED.test(this.headline?.text ?? '') ? this.headline : line;
     }
   }
 }

@@ -11,7 +11,7 @@ const PREFIX = /^.{0,120}?( - (INFO|WARNING|ERROR|CRITICAL) - +|\.py:\d+: |(?=UC
 export function rootCauses(sightings: readonly Sighting[]): Sighting[] {
   const proofs = sightings.filter(({ weight }) => weight === 'proof');
   const candidates = proofs.length > 0 ? proofs : sightings;
-  const causes = candidates.filter(({ cause }) => cause.nature !== 'symptom');
+  const causes = candidates.filter(({ cause }) => cause.nature !== 'symptom' && cause.nature !== 'aside');
   return (causes.length > 0 ? causes : candidates).filter(
     ({ cause }, at, all) =>
       all.findIndex((other) => other.cause === cause) === at &&

@@ -6,11 +6,16 @@ import { matchLine } from './signs';
 
 export interface Sighting {
   readonly cause: Cause;
-  /** `survived`: it can keep a process from starting, but one started afterwards. */
+  /** `survived`: a process went on to start in spite of it. */
   readonly weight: 'proof' | 'hint' | 'survived';
   readonly line: NumberedLine;
   readonly evidence: readonly string[];
+  /** In how many of the process's lives it was seen. A nanny begins a new one when it restarts its worker. */
+  readonly lives: number;
 }
+
+/** By the log's source. */
+export type Scans = ReadonlyMap<string, LogScan>;
 
 const LINE_ENDS = 1000;
 const LINES_ABOVE = 12;
@@ -18,6 +23,8 @@ const MOST_EVIDENCE = 6;
 
 const SETUP_FAILED = 'muster: setup failed';
 const STARTED = /Registered to:|Scheduler at:|Register (worker|(tcp|tls|ucx):)|Starting worker compute stream/;
+const RETIRED = /Reason: (scheduler-(remove|close|retire)-worker|worker-(lifetime-reached|close-gracefully))/;
+const RESTARTED = /nanny - WARNING - Restarting worker/;
 const TOLD_TO_STOP =
   /Reason: (scheduler-|signal-|worker-lifetime|retire)|Exiting on signal|Received signal SIG|CANCELLED AT|TERM_OWNER|Job deleted|deleted job|via condor_rm|KeyboardInterrupt/;
 const CLOSING =
@@ -28,9 +35,11 @@ const ECHO = /^(#(SBATCH|PBS|BSUB|\$|!)|\++ )/;
 export class LogScan {
   readonly lastWords = new LastWords();
   hasStarted = false;
+  hasRetired = false;
 
   private readonly found = new Map<Cause, Sighting>();
   private readonly above: string[] = [];
+  private readonly seenInThisLife = new Set<Cause>();
   private isStopping = false;
   private repeats = 0;
 
@@ -66,11 +75,15 @@ export class LogScan {
     const { cause, isHint } = matchLine(text, () => (above ??= this.above.join('\n'))) ?? {};
     // Connections fail as a matter of course while a cluster stops.
     if (cause && !(this.isStopping && cause.nature === 'symptom')) this.note(cause, isHint ? 'hint' : 'proof', line);
-    for (const { cause: suspect, weight } of this.found.values()) {
+    for (const { cause: suspect, weight, evidence } of this.found.values()) {
+      const { refutation } = suspect;
+      if (refutation?.line.test(text) && !refutation.unless.test(evidence.join('\n'))) this.forget(suspect);
       const isConfirmed =
         weight === 'hint' && !this.isStopping && !(suspect === cause && isHint) && suspect.confirmation?.test(text);
       if (isConfirmed) this.note(suspect, 'proof', line);
     }
+    if (RESTARTED.test(text)) this.seenInThisLife.clear();
+    this.hasRetired ||= RETIRED.test(text);
     if (STARTED.test(text)) this.noteStart();
     else this.isStopping ||= TOLD_TO_STOP.test(text) || (this.hasStarted && CLOSING.test(text));
   }
@@ -87,14 +100,16 @@ export class LogScan {
     const isNews = evidence.length < MOST_EVIDENCE && !evidence.some((known) => sameBarNumbers(known, line.text));
     this.found.set(cause, {
       cause,
-      weight: earlier?.weight === 'proof' ? 'proof' : weight,
+      weight: cause.nature === 'aside' ? 'survived' : earlier?.weight === 'proof' ? 'proof' : weight,
+      lives: (earlier?.lives ?? 0) + (this.seenInThisLife.has(cause) ? 0 : 1),
       line: isFresh ? line : earlier.line,
       evidence: isNews ? [...evidence, line.text] : evidence,
     });
+    this.seenInThisLife.add(cause);
   }
 
   private noteStart(): void {
-    [this.hasStarted, this.isStopping] = [true, false];
+    [this.hasStarted, this.hasRetired, this.isStopping] = [true, false, false];
     this.lastWords.clear();
     for (const [cause, sighting] of this.found) {
       if (cause.nature === 'symptom') this.found.delete(cause);

@@ -2,6 +2,10 @@ import type { Observation, ObservedJob } from '../model/observation';
 import { SCHEDULER_SOURCE } from '../model/logs';
 import { desertedWorkers } from '../model/silence';
 import { isLive } from '../model/snapshot';
+import { OUT_OF_MEMORY } from './causes/resources';
+import type { Scans } from './logScan';
+
+const MOST_FUTILE_STARTS = 3;
 
 /** A process that the launch wants and will not get. */
 export interface Loss {
@@ -11,6 +15,8 @@ export interface Loss {
   readonly host: string | null;
   readonly exitStatus: number | null;
   readonly unreachableAt: string | null;
+  /** It outgrows its memory before any task has run, and its nanny would restart it for ever. */
+  readonly isLooping?: true;
 }
 
 export function quitOnPurpose({ schedulerQuit }: Observation): boolean {
@@ -18,7 +24,7 @@ export function quitOnPurpose({ schedulerQuit }: Observation): boolean {
 }
 
 /** When the scheduler is lost it is the only loss: the workers' deaths are its symptoms. */
-export function findLosses(observation: Observation): Loss[] {
+export function findLosses(observation: Observation, recent: Scans): Loss[] {
   const { jobs, telemetry, schedulerQuit } = observation;
   const isDone = (job: ObservedJob): boolean => !isLive(job.state) || job.fault !== null;
   const [scheduler] = jobs;
@@ -38,6 +44,11 @@ export function findLosses(observation: Observation): Loss[] {
     telemetry?.workers.filter((worker) => worker.reachable === false).map((worker) => [worker.name, worker.address]),
   );
   const deserted = new Set(desertedWorkers(observation));
+  const isLooping = (name: string): boolean =>
+    telemetry?.hasWorked === false &&
+    (recent.get(name)?.sightings ?? []).some(
+      ({ cause, lives }) => cause === OUT_OF_MEMORY && lives >= MOST_FUTILE_STARTS,
+    );
   return jobs
     .filter((job) => job.wanted)
     .flatMap((job) =>
@@ -45,6 +56,7 @@ export function findLosses(observation: Observation): Loss[] {
         if (deserted.has(name)) return [];
         if (exitStatus !== null || isDone(job))
           return [{ name, job, host, exitStatus: exitStatus ?? job.exitStatus, unreachableAt: null }];
+        if (isLooping(name)) return [{ name, job, host, exitStatus, unreachableAt: null, isLooping: true }];
         const address = unreachable.get(name);
         return address === undefined ? [] : [{ name, job, host, exitStatus, unreachableAt: address }];
       }),

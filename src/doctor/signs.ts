@@ -9,6 +9,9 @@ export interface Match {
 }
 
 const LONGEST_GAP = 200;
+/** A site's banner, which says what can happen to jobs and not what did. */
+const POLICY =
+  /^(?!.*(error|ERROR)).*?(\b([Jj]obs|[Aa]ny job|[Aa] job|[Pp]rocesses) .{0,120}\b(will be|are|is|gets?) |\b(may|might|can|could) be )(\w+ly )?(preempt|kill|requeue|terminat|cancel|ended|reject)/;
 
 function bounded(pattern: RegExp): RegExp {
   return new RegExp(pattern.source.replace(/(\.|\\S)\*/g, `$1{0,${LONGEST_GAP}}`), pattern.flags);
@@ -31,10 +34,11 @@ let index: CueIndex<(typeof RULES)[number]> | undefined;
 /** `above` gives the lines just before it. */
 export function matchLine(text: string, above: () => string): Match | undefined {
   index ??= new CueIndex(RULES, ({ line }) => line);
-  return index
+  const match = index
     .candidates(text)
     .find(
       ({ line, unless, after, notAfter }) =>
         line.test(text) && !unless?.test(text) && (after?.test(above()) ?? true) && !notAfter?.test(above()),
     );
+  return match && !POLICY.test(text) ? match : undefined;
 }

@@ -35,6 +35,8 @@ export interface Probe {
   readonly status: number | null;
   readonly output: readonly string[];
   readonly facts: HostFacts | null;
+  /** The files that its output calls missing, and that with all links followed would be in the home folder. */
+  readonly missingFromHome?: readonly string[];
 }
 
 export interface NodeVisit {

@@ -74,6 +74,7 @@ export interface Telemetry {
   readonly joins: Readonly<Record<string, number>>;
   readonly events: Readonly<Record<string, readonly WorkerEvent[]>>;
   readonly waitingTasks: number;
+  readonly hasWorked?: boolean;
   readonly stuckTasks?: readonly StuckTasks[];
   readonly scheduler?: HostNetwork;
 }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import { oldClick } from '../../scripts/toolchain';
-import { PYTHON, ROOT, start, temporaryFolder } from '../support/basics';
+import { PYTHON, ROOT, start, temporaryFolder, until } from '../support/basics';
 import { Laptop } from '../support/laptop';
 
 const LOCAL = { backend: 'local', python: PYTHON };
@@ -52,6 +52,40 @@ describe('the doctor, on this machine', () => {
       [true, false, false],
     );
     assert.ok(!existsSync(join(laptop.project, 'ran')));
+  });
+
+  it('fails a launch whose workers outgrow their memory at every start', async () => {
+    const laptop = new Laptop().define({ here: { ...LOCAL, workers: { tiny: { memory: '30MB' } } } });
+    await laptop.run('up', 'here', '--no-wait');
+    const { findings } = await laptop.when('here', 'the failure', ({ state }) => state === 'failed');
+    assert.deepEqual(
+      findings.map(({ id, severity }) => [id, severity]),
+      [['out-of-memory', 'error']],
+    );
+    assert.match(findings[0].message, /died at every start/);
+  });
+
+  it('warns of a preload that failed and of a worker that retired, and calls neither an error', async () => {
+    const workers = { a: { args: ['--preload', 'def dask_setup(worker): raise ValueError(1)'] }, b: {} };
+    const laptop = new Laptop().define({ here: { ...LOCAL, workers } });
+    try {
+      const { workers: joined } = await laptop.json(0, 'up', 'here');
+      const { address } = joined.find(({ pool }) => pool === 'b');
+      await laptop.python(
+        'here',
+        `muster.connect('here').retire_workers(['${address}'], close_workers=True); print(1)`,
+      );
+      const found = await until('both findings', async () => {
+        const { findings } = JSON.parse((await laptop.run('doctor', 'here', '--json')).stdout);
+        return findings.length === 2 && findings;
+      });
+      assert.deepEqual(
+        found.map(({ severity, id }) => `${severity} ${id}`),
+        ['warning worker-retired', 'warning preload-failed'],
+      );
+    } finally {
+      await laptop.run('down', 'here');
+    }
   });
 
   it('writes a support report with scripts, versions, findings and logs, and without secrets', async () => {

@@ -110,13 +110,24 @@ describe('checking before a launch', () => {
     }
   });
 
-  it('cancels its job when it is interrupted', async () => {
-    const checking = labLaptop()
-      .define({ c: { ...ON_LAB, directives: ['--hold'] } })
-      .start('check', 'c', '--on-node');
-    await until('the wait', () => checking.stderr.includes('is pending'));
-    checking.child.kill('SIGINT');
-    assert.equal((await checking.done).status, 130);
-    assert.deepEqual(await squeue(), []);
+  it('does not block on a file or a value that only compute nodes may have', async () => {
+    await asRoot('login', 'ln', '-sfn', '/node-disk/envs', '/home/alice/envs');
+    const [linked, valued] = await Promise.all([
+      check(0, { setup: [...ON_LAB.setup, 'source ~/envs/activate'] }),
+      check(0, { workers: { cpu: { args: ['--nthreads', 'many'] } } }),
+    ]);
+    assert.deepEqual([linked, valued].map(verdict), [['warning python-env-broken'], ['warning worker-option-unknown']]);
   });
+
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+    it(`cancels its job on ${signal}`, async () => {
+      const checking = labLaptop()
+        .define({ c: { ...ON_LAB, directives: ['--hold'] } })
+        .start('check', 'c', '--on-node');
+      await until('the wait', () => checking.stderr.includes('is pending'));
+      checking.child.kill(signal);
+      assert.equal((await checking.done).status, 130);
+      assert.deepEqual(await squeue(), []);
+    });
+  }
 });

@@ -43,7 +43,7 @@ function findings({ jobs, workers = [], logs = {}, ...telemetry }) {
     source,
     LogScan.of(lines.map((text) => ({ source, text }))),
   ]);
-  return diagnose(observation, findLosses(observation), { ofLosses: new Map(scans), recent: new Map() });
+  return diagnose(observation, findLosses(observation, new Map()), { ofLosses: new Map(scans), recent: new Map() });
 }
 const ids = (facts) => findings(facts).map(({ id }) => id);
 

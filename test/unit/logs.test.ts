@@ -55,6 +55,24 @@ describe('the doctor, on a log', () => {
     }
   });
 
+  it("does not take a slip in the user's own code for a cause that it resembles", async () => {
+    for (const exception of [
+      "KeyError: 'em1'",
+      "FileNotFoundError: [Errno 2] No such file or directory: 'cluster_labels.json'",
+      "ImportError: cannot import name 'fit' from 'models' (/home/alice/models.py)",
+    ])
+      assert.deepEqual(await verdict(...traceback('train.py', exception)), ['error unrecognized-failure'], exception);
+    assert.deepEqual(await verdict('train.py: error: unrecognized arguments: --rate 3', 'Exit status: 2'), [
+      'error unrecognized-failure',
+    ]);
+  });
+
+  it("puts a worker's crash before its nanny's report of it", async () => {
+    const crash = 'distributed.nanny - INFO - Worker process 7 was killed by signal 11';
+    const [{ message }] = await diagnose(crash, ...traceback('nanny.py', 'RuntimeError: Nanny failed to start.'));
+    assert.match(message, /killed by signal 11$/);
+  });
+
   it('gives the cause and not its symptoms, whichever is printed first', async () => {
     const [missing, typo] = ['job.sh: line 9: dask: command not found', 'job.sh: line 8: conda: command not found'];
     assert.deepEqual(await verdict(missing, typo), ['error python-env-broken']);

@@ -115,9 +115,20 @@ class LoginCheck {
         const argv = ['bash', '-c', 'exec bash "$0" 0 2>&1', folder.file(`probe-${number}.sh`)];
         const { status, stdout } = await folder.site.call('run', { argv, cwd: folder.path, timeout });
         const [facts, { hostname }] = await Promise.all([readFacts(folder, number), folder.site.identity()]);
-        return { pools, host: hostname, place: 'login' as const, status, output: linesOf(stdout), facts };
+        const output = linesOf(stdout);
+        const missingFromHome = status ? await this.missingFromHome(output) : [];
+        return { pools, host: hostname, place: 'login' as const, status, output, facts, missingFromHome };
       }),
     );
+  }
+
+  private async missingFromHome(output: readonly string[]): Promise<string[]> {
+    const { site } = this.folder;
+    const files = output.flatMap((line) => /: (\/[^:]*): No such file or directory$/.exec(line)?.[1] ?? []);
+    if (files.length === 0) return [];
+    const argv = ['readlink', '-m', (await site.identity()).home, ...files];
+    const [home, ...resolved] = linesOf((await site.call('run', { argv, timeout: this.timeout })).stdout);
+    return files.filter((_, at) => resolved[at]?.startsWith(`${home}/`));
   }
 
   /** Jobs that would meet the same things are probed once. Importing Dask is slow, so a quick check does that only for a command that may be wrong. */

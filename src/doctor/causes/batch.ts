@@ -51,6 +51,8 @@ export const SUBMIT_REJECTED: Cause = {
     /not enough resources for your request|\[ADMISSION RULE\] (Error|Only)|OAR_JOB_ID=-\d|Oarsub failed/,
     /flux-(batch|submit|run): ERROR|type=alloc severity=0/,
   ],
+  // A site's submit filter can print only through Slurm's error channel.
+  refutation: { line: /^Submitted batch job \d/, unless: /submission failed|allocation failure|option/ },
 };
 
 export const WALLTIME_EXCEEDED: Cause = {

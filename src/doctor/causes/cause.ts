@@ -14,8 +14,9 @@ export interface Cause {
    * `verdict`: the batch system's word on why it ended a job.
    * `start`: it keeps a process from starting, so it did no harm if the process then started.
    * `symptom`: any other cause would explain it.
+   * `aside`: so would this, and Dask carries on after it.
    */
-  readonly nature?: 'verdict' | 'start' | 'symptom';
+  readonly nature?: 'verdict' | 'start' | 'symptom' | 'aside';
   /** The ids of causes that, seen together with this one, are only its effects. */
   readonly explains?: readonly string[];
   readonly signs: readonly Sign[];
@@ -23,6 +24,8 @@ export interface Cause {
   readonly hints?: readonly Sign[];
   /** Proves nothing alone, but makes an error of an earlier hint. */
   readonly confirmation?: RegExp;
+  /** A later line that shows the signs to have been harmless, `unless` one of them matches that. */
+  readonly refutation?: { readonly line: RegExp; readonly unless: RegExp };
 }
 
 /** The ways in which shells and launchers say that one of `programs` does not exist. */

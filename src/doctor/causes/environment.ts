@@ -25,7 +25,8 @@ export const DEPENDENCY_CONFLICT: Cause = {
     /compiled using NumPy 1\.x|compiled against (API|ABI)|multiarray failed to import|_ARRAY_API not found|was removed in the NumPy/,
     /ValueError\W+\S+ (size changed|has the wrong size)/,
     /(Import|Runtime)Error\W.*((requires|needs) .*\d|>= ?\d.* (is )?required|is incompatible with|Please upgrade)/,
-    /cannot import name ['"]?\w/,
+    // From a file outside any installed package, it is a slip in the user's own code.
+    { line: /cannot import name ['"]?\w/, unless: /\(\/(?!.*(-packages|lib\/python|dask|distributed))\S*\.py\)/ },
     /AttributeError\W+module '(numpy|pandas|pyarrow|dask|distributed|tornado|bokeh|msgpack|click|scipy|sklearn|numba|cudf|pynvml|zict|toolz)\b.* has no attribute/,
     /No module named '(dask|pandas|scipy|sklearn|tornado|bokeh)\.\w/,
     /unexpected keyword argument '(io_loop|group|strict_map_key|encoding|raw)'|is not allowed for map key|exceeds max_\w+_len/,
@@ -79,7 +80,10 @@ export const WORKER_OPTION_UNKNOWN: Cause = {
   signs: [
     { line: /(Error|Option): [Nn]o such option/, notAfter: /\bpip3? (install|<command>)/ },
     /Got unexpected extra argument|Unknown argument specified|does not take a value|Error: (Invalid value for|Option .* requires an argument)/,
-    { line: /error: (unrecognized arguments|ambiguous option)/, unless: /conda|mamba/ },
+    {
+      line: /error: (unrecognized arguments|ambiguous option)/,
+      unless: /conda|mamba|^(?!\S*(dask|worker|sched|__main__))\S*: error/,
+    },
     { line: /__init__\(\) got an unexpected keyword argument/, after: /distributed\/(nanny|worker|cli\/\w+)\.py/ },
     /(Server|Worker|Nanny)\.__init__\(\) got an unexpected keyword argument/,
   ],
@@ -119,8 +123,17 @@ export const PYTHON_ENV_BROKEN: Cause = {
     /ImportError\W.*(cannot open shared object|undefined symbol|DLL load failed|Missing optional dependency)/,
     {
       line: /No module named |PackageNotFoundError|DistributionNotFound/,
-      unless: /\b(INFO|DEBUG|WARNING)\b|conda entry point|^(?!.*While registering).*Warning: /,
+      unless:
+        /\b(INFO|DEBUG|WARNING)\b|conda entry point|^(?!\S*Error).*([Oo]ptional|[Ff]alling back|[Ss]kipping|disabled)|^(?!.*While registering).*Warning: /,
     },
     /FATAL: +(could not open image|container creation failed)|pyxis: couldn't start container/,
   ],
+};
+
+export const PRELOAD_FAILED: Cause = {
+  id: 'preload-failed',
+  summary: 'A preload failed, and Dask started without it',
+  fix: 'Read the traceback under that line, and correct the preload.',
+  nature: 'aside',
+  signs: [/Failed to start preload/],
 };

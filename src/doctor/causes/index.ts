@@ -37,6 +37,7 @@ export const CAUSES: readonly Cause[] = [
   environment.WORKER_OPTION_UNKNOWN,
   environment.WORKER_COMMAND_MISSING,
   environment.PYTHON_ENV_BROKEN,
+  environment.PRELOAD_FAILED,
   batch.INIT_SCRIPT_FAILED,
   network.SCHEDULER_UNREACHABLE,
 ];

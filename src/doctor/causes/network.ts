@@ -5,6 +5,9 @@ const TO_A_PEER =
   /gather_dep|get_data_from_worker|gather_from_workers|stream died during|Couldn't gather|in (broadcast|send_message)/;
 const TO_ELSEWHERE = /\/(urllib3?|requests|aiohttp|botocore|fsspec|pip)\//;
 
+/** The traceback's last frame is in no installed package. */
+const RAISED_IN_OWN_CODE = /File "(?!.*(-packages|dask|distributed)).*(\n {4}.*){0,2}$/;
+
 export const INTERFACE_MISSING: Cause = {
   id: 'interface-missing',
   summary: 'The node has no network interface of that name',
@@ -14,7 +17,7 @@ export const INTERFACE_MISSING: Cause = {
     /is not a valid network interface|no socket interface found|Unable to find address for: /,
     { line: /No such device/, after: /SIOCGIFADDR|0x8915|in _?get_address/ },
     { line: /KeyError\W+\w/, after: /get_ip_interface|net_if_addrs/ },
-    /KeyError\W+(ib|eth|en[ops]|bond|hsn|em|ipogif)\w{0,8}\d\W*$/,
+    { line: /KeyError\W+(ib|eth|en[ops]|bond|hsn|em|ipogif)\w{0,8}\d\W*$/, notAfter: RAISED_IN_OWN_CODE },
   ],
 };
 
@@ -64,7 +67,7 @@ export const SCHEDULER_FILE_MISSING: Cause = {
   nature: 'start',
   signs: [
     /Could not load file after|scheduler[ _-]file.* (not found|does not exist|missing)/i,
-    /(No such file or directory|Permission denied|Read-only file system)\W+\S*(sched|cluster|dask)[^\s/]*\.json/i,
+    /(No such file or directory|Permission denied|Read-only file system)\W+\S*(sched[^\s/]*|(cluster|dask)([-_.]?(info|\d+))?)\.json/i,
     {
       line: /(FileNotFound|Permission|OS|IO|NotADirectory)Error: /,
       after: /scheduler_file|json_load_robust|del_scheduler_file/,

@@ -17,7 +17,8 @@ export const OUT_OF_MEMORY: Cause = {
     /exceed(ed|ing|s) (job |step |virtual |physical |its |the |a )*(memory|MEM usage|resource p?v?mem)|gone over (cgroup )?memory limit/i,
     /job killed: p?v?mem|memory limit exceeded|exceeded request_memory|low on resource: memory|Exit[_ ][Ss]tatus ?[=:] *-2[67]\b/,
     /TERM_(MEMLIMIT|SWAP)|limit "h_(vmem|rss|data)"|execd enforced h_(vmem|rss)/,
-    /MemoryError\b|(Cannot|can't) allocate memory|std::bad_alloc|Memory allocation still failed/,
+    { line: /MemoryError\b/, unless: /\b(on|for|of|except|catch\w*|handl\w+|avoid\w*) (an? )?\w*MemoryError(?![:(])/ },
+    /(Cannot|can't) allocate memory|std::bad_alloc|Memory allocation still failed/,
   ],
   hints: [/: line \d+: +\d+ Killed /],
 };

@@ -17,8 +17,10 @@ from distributed.scheduler import WorkerState
 from muster_node.interfaces import own_interfaces
 from muster_node.waits import Waits
 
-CONNECT_SECONDS = 3
-PATIENT_ATTEMPTS = 2
+HANDSHAKE_SECONDS = 1.5
+CONNECT_SECONDS = 3.3  # the kernel's third SYN leaves after 3 s
+STALL_SECONDS = 0.3
+MOST_ATTEMPTS = 3
 RETRY_SECONDS = 10
 EVENTS_KEPT = 8
 
@@ -76,6 +78,7 @@ class Telemetry(SchedulerPlugin):
             "joins": dict(self._joins),
             "events": {name: list(events) for name, events in self._events.items()},
             "waitingTasks": len(scheduler.queued) + len(scheduler.unrunnable),
+            "hasWorked": self.has_worked,
             "stuckTasks": self.waits.stuck_tasks(self._names),
             "scheduler": self._host,
         }
@@ -115,16 +118,19 @@ class Telemetry(SchedulerPlugin):
 
     async def _answers(self, address: str) -> bool:
         with contextlib.suppress(OSError):
-            comm = await connect(address, timeout=CONNECT_SECONDS, **self._scheduler.connection_args)
+            comm = await connect(address, timeout=HANDSHAKE_SECONDS, **self._scheduler.connection_args)
             await comm.close()
             return True
         # A task that holds the GIL stalls Dask's handshake, but not the kernel's.
-        for _attempt in range(PATIENT_ATTEMPTS):
+        for _attempt in range(MOST_ATTEMPTS):
+            began = time.monotonic()
             try:
                 opening = asyncio.open_connection(*get_address_host_port(address))
                 _, writer = await asyncio.wait_for(opening, CONNECT_SECONDS)
             except asyncio.TimeoutError:
-                continue
+                if time.monotonic() - began > CONNECT_SECONDS + STALL_SECONDS:
+                    continue  # the scheduler itself was busy
+                return False
             except OSError:
                 return False
             writer.close()
