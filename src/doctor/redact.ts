@@ -1,26 +1,12 @@
 /** Keeps secrets out of a support report. A profile's variables are hidden unless their names show them to be harmless. */
 import type { ClusterSpec, JobSpec } from '../model/spec';
+import { concealDatabricks } from './redactDatabricks';
+import { concealShell } from './redactSetup';
+import { followsSecretFlag, isSecretName } from './redactShapes';
+import { Trace } from './redactTrace';
 
-export const HIDDEN = '[hidden]';
-
-const SECRET_NAME = /token|secret|passw(or)?d|passphrase|pwd|credential|auth|key|signature|cookie/i;
-const HARMLESS_NAME =
-  /(PATH|DIR|HOME|ROOT|PREFIX|THREADS|DEVICES)$|^(UCX|NCCL|CUDA|OMP|MKL|DASK|LC|MALLOC)\w*$|^(LANG|TZ)$/;
-const ASSIGNMENT = /(?<=^|[\s;&|(])([A-Za-z_]\w*)=("[^"]*"|'[^']*'|[^\s;&|]+)/g;
-/** A shorter value, such as `1`, would be found all over the logs. */
-const SHORTEST_TRACED = 5;
-
-const NAME = `[\\w-]{0,40}(?:${SECRET_NAME.source})[\\w-]{0,40}`;
-const VALUE = `(?:"[^"\\n]*"|'[^'\\n]*'|[^\\s'",]+)`;
-/** Each keeps its first group. */
-const SHAPES: readonly RegExp[] = [
-  /()-----BEGIN [A-Z ]*PRIVATE KEY-----[^]*?(?:-----END [A-Z ]*KEY-----|$)/g,
-  /(:\/\/)[^\s/@]{1,500}(?=@)/g,
-  /\b(Bearer |Basic )[\w.~+/=-]{8,}/g,
-  new RegExp(`(\\b(?!Key(?:Error|board))${NAME}["']? ?[=:] ?)${VALUE}`, 'gi'),
-  new RegExp(`(--${NAME}['"]? )(?!-)${VALUE}`, 'gi'),
-  /()\b(?:[\da-f]{64}|dapi[\da-f]{32}|A[KS]IA[A-Z\d]{16}|(?:gh[pousr]|hf|github_pat)_\w{20,}|(?:sk|glpat|xox.)-[\w-]{20,}|eyJ[\w-]{10,}\.[\w.-]{10,})/g,
-];
+/** As in `PW=x`, `--env=PW=x` and `--export=ALL,PW=x`. A value may hold commas, so it runs to the next name. */
+const ASSIGNMENTS = /(?<=^|^-\w|[\s,="'])([A-Za-z_]\w*)=(.+?)(?=,[A-Za-z_]\w*=|$)/gs;
 
 export interface Redaction {
   /** The spec without its secret values. Render scripts from this, since quoting would disguise them. */
@@ -29,33 +15,55 @@ export interface Redaction {
 }
 
 export function redactionFor(spec: ClusterSpec): Redaction {
-  const secrets = new Set<string>();
-  const conceal = (name: string, value: string): string => {
-    if (HARMLESS_NAME.test(name) && !SECRET_NAME.test(name)) return hideShapes(value);
-    for (const line of value.replace(/^(["'])(.*)\1$/s, '$2').split('\n')) secrets.add(line);
-    return HIDDEN;
+  const trace = new Trace();
+  const concealed = {
+    ...spec,
+    scheduler: concealJob(spec.scheduler, trace),
+    pools: spec.pools.map((pool) => ({
+      ...concealJob(pool, trace),
+      command: concealArguments(pool.command, trace),
+      args: concealArguments(pool.args, trace),
+    })),
+    ...(spec.databricks && { databricks: concealDatabricks(spec.databricks, trace) }),
   };
-  const concealJob = <Job extends JobSpec>(job: Job): Job => ({
-    ...job,
-    env: Object.fromEntries(Object.entries(job.env).map(([name, value]) => [name, conceal(name, value)])),
-    setup: job.setup.map((line) =>
-      hideShapes(line.replace(ASSIGNMENT, (_, name: string, value: string) => `${name}=${conceal(name, value)}`)),
-    ),
-  });
-  const concealArgument = (arg: string, at: number, args: readonly string[]): string => {
-    const [, flag, value] = /^(-[^=]+)=(.*)/s.exec(arg) ?? [arg, args[at - 1]?.match(/^-[^=]+$/)?.[0], arg];
-    const isSecret = flag !== undefined && value !== undefined && !value.startsWith('--') && SECRET_NAME.test(flag);
-    return isSecret ? arg.slice(0, arg.length - value.length) + conceal(flag, value) : hideShapes(arg);
-  };
-  const pools = spec.pools.map((pool) => ({ ...concealJob(pool), args: pool.args.map(concealArgument) }));
-  const concealed = { ...spec, scheduler: concealJob(spec.scheduler), pools };
-  const traced = [...secrets].filter(({ length }) => length >= SHORTEST_TRACED).sort((a, b) => b.length - a.length);
+  return { spec: concealed, hide: (text) => trace.hide(text) };
+}
+
+function concealJob<Job extends JobSpec>(job: Job, trace: Trace): Job {
   return {
-    spec: concealed,
-    hide: (text) => hideShapes(traced.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text)),
+    ...job,
+    env: Object.fromEntries(Object.entries(job.env).map(([name, value]) => [name, trace.variable(name, value)])),
+    // A quote or a here-document may span several items.
+    setup: job.setup.length > 0 ? concealShell(job.setup.join('\n'), trace).split('\n') : [],
+    // A launch's report shows its directives as they were submitted, so each is traced whole.
+    directives: job.directives.map((directive) => trace.phrase(directive, concealAssignments(directive, trace))),
   };
 }
 
-function hideShapes(text: string): string {
-  return SHAPES.reduce((rest, shape) => rest.replace(shape, `$1${HIDDEN}`), text);
+function concealArguments(args: readonly string[], trace: Trace): string[] {
+  return args.map((arg, at) => {
+    const before = args[at - 1] ?? '';
+    const [, flag = '', value = ''] = /^(-[^=]+)=(.*)/s.exec(arg) ?? [];
+    if (isSecretName(flag) || followsSecretFlag(flag, value))
+      return trace.phrase(arg, `${flag}=${trace.secret(value)}`);
+    if (followsSecretFlag(before, arg)) {
+      const shown = trace.secret(arg);
+      trace.phrase(`${before} ${arg}`, `${before} ${shown}`);
+      return shown;
+    }
+    if (/^-[a-z]*c$/.test(before)) return concealShell(arg, trace);
+    return before === '--resources' || flag === '--resources' ? arg : concealAssignments(arg, trace);
+  });
+}
+
+function concealAssignments(text: string, trace: Trace): string {
+  return trace.shapes(
+    text.replace(ASSIGNMENTS, (_, name: string, value: string) => {
+      const shown = trace.variable(name, value);
+      // After a harmless variable there may be others, and before a comma the whole of a secret.
+      if (shown === value) return `${name}=${concealAssignments(value, trace)}`;
+      for (const part of value.split(/[\s,]+/)) trace.suspect(part);
+      return `${name}=${shown}`;
+    }),
+  );
 }
