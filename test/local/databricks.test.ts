@@ -129,6 +129,36 @@ describe('a Databricks workspace, without machines', () => {
       });
     }
 
+    const UNLISTED = { status: 200, body: {} };
+    const FORBIDDEN = { status: 403, body: { error_code: 'PERMISSION_DENIED', message: 'Not allowed' } };
+
+    it('keeps one cluster when two doubtful attempts are both listed late', async () => {
+      workspace.inject('/clusters/create', { served: true, status: 500 }, { served: true, status: 500 });
+      workspace.inject('2.1/clusters/list', UNLISTED, UNLISTED, UNLISTED);
+      await launch();
+      assert.deepEqual([workspace.clusters.size, workspace.count('/clusters/create')], [1, 2]);
+    });
+
+    it('keeps the cluster and its script when the search after a second attempt fails', async () => {
+      workspace.inject('/clusters/create', { status: 503 });
+      workspace.inject('2.1/clusters/list', UNLISTED, UNLISTED, UNLISTED, FORBIDDEN);
+      await launch();
+      assert.deepEqual([workspace.clusters.size, workspace.files.size], [1, 1]);
+    });
+
+    it('says that a cluster may exist when it cannot find out, and attaches to it later', async () => {
+      workspace.inject('/clusters/create', { served: true, status: 500 });
+      workspace.inject('2.1/clusters/list', UNLISTED, FORBIDDEN);
+      assert.match((await laptop.json(1, 'up', 'c')).findings[0].message, /whether it made the cluster/);
+      await launch();
+      assert.deepEqual([workspace.clusters.size, workspace.files.size], [1, 1]);
+    });
+
+    it('does not wait an hour because a 429 says so', async () => {
+      workspace.inject('/clusters/create', { status: 429, headers: { 'retry-after': '3600' } });
+      assert.match((await laptop.json(1, 'up', 'c')).findings[0].message, /with 429/);
+    });
+
     it('makes one cluster when two machines launch at once', async () => {
       const [first, second] = await Promise.all([
         launch(),
@@ -250,6 +280,20 @@ describe('a Databricks workspace, without machines', () => {
       await laptop.when('c', 'the second attempt', ({ state }) => state === 'stopped');
       workspace.newest.start();
       assert.deepEqual([(await laptop.json(0, 'status', 'c')).state, workspace.newest.state], ['starting', 'PENDING']);
+    });
+
+    it('can stop a cluster whose driver proxy drops the line', async () => {
+      await launch();
+      workspace.newest.state = 'RUNNING';
+      workspace.inject('/look', {}, {}, {});
+      assert.deepEqual([(await laptop.json(0, 'down', 'c')).state, workspace.newest.state], ['stopped', 'TERMINATED']);
+      assert.ok(workspace.count('/contexts/create') > 0, 'the Command API was tried');
+    });
+
+    it('can stop a cluster whose init script it may not read', async () => {
+      await launch();
+      workspace.inject('/workspace/export', { status: 403, body: { error_code: 'PERMISSION_DENIED', message: 'No' } });
+      assert.equal((await workspace.laptop({ c: ON_DATABRICKS }).json(0, 'down', 'c')).state, 'stopped');
     });
 
     it('can stop and replace a cluster whose init script has been deleted', async () => {

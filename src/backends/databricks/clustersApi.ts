@@ -1,8 +1,9 @@
 /** The Clusters API, and the fields of its answers that Muster reads. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApiError } from '../../connection/databricks/http';
-import { type Workspace, retryDelay } from '../../connection/databricks/workspace';
+import { BUSY_PATIENCE_MS, type Workspace, retryDelay } from '../../connection/databricks/workspace';
 import type { WorkspaceOffer } from '../../model/databricks';
+import { MusterError, failure, messageOf } from '../../model/finding';
 import { LAUNCH_ID } from '../common/launchId';
 
 export const NAME_TAG = 'muster-cluster';
@@ -72,33 +73,41 @@ export class ClustersApi {
   async create(request: object, launchId: string): Promise<string> {
     const ours = async (): Promise<string[]> =>
       (await this.tagged()).flatMap((cluster) => (launchOf(cluster) === launchId ? [cluster.cluster_id] : []));
+    const deadline = Date.now() + BUSY_PATIENCE_MS;
+    let isInDoubt = false;
     for (let attempt = 1; ; attempt += 1) {
-      try {
-        const { cluster_id: id } = await this.workspace.call<{ cluster_id?: string }>('POST', `${PATH}/create`, {
-          body: request,
-          once: true,
-        });
-        if (id === undefined)
-          throw new ApiError(new URL(`${PATH}/create`, this.workspace.origin), {
-            status: 502,
-            headers: {},
-            body: Buffer.from('no cluster id'),
-          });
+      const { id, error } = await this.createOnce(request);
+      if (id !== undefined) {
         // An earlier attempt may have been listed later still.
-        const [first = id, ...doubles] = attempt > 1 ? [...new Set([...(await ours()), id])] : [];
-        for (const double of doubles) await this.order('permanent-delete', double);
+        const [first = id, ...doubles] = isInDoubt ? new Set([...(await ours().catch(() => [])), id]) : [];
+        await this.discard(doubles);
         return first;
-      } catch (error) {
-        const isRefused = error instanceof ApiError && error.status >= 300 && error.status < 500;
-        for (const delay of isRefused ? [] : LISTING_DELAYS_MS) {
-          await sleep(delay);
-          const [id] = await ours();
-          if (id !== undefined) return id;
-        }
-        const delay = retryDelay(error, attempt);
-        if (delay === undefined || attempt === CREATE_ATTEMPTS) throw error;
-        await sleep(delay);
       }
+      isInDoubt ||= leavesDoubt(error);
+      for (const delay of isInDoubt ? LISTING_DELAYS_MS : []) {
+        await sleep(delay);
+        const [first, ...doubles] = await ours().catch((cause: unknown) => Promise.reject(doubt(error, cause)));
+        await this.discard(doubles);
+        if (first !== undefined) return first;
+      }
+      const delay = retryDelay(error, attempt);
+      if (delay === undefined || attempt === CREATE_ATTEMPTS || Date.now() + delay > deadline)
+        throw leavesDoubt(error) ? doubt(error) : error;
+      await sleep(delay);
+    }
+  }
+
+  /** Deletes clusters that were made a moment ago, and are one too many. */
+  async discard(ids: readonly string[]): Promise<void> {
+    for (const id of ids) {
+      await this.order('permanent-delete', id).catch((error: unknown) => {
+        throw failure(
+          'cancel-failed',
+          `Cluster ${id} is a duplicate that Databricks did not delete, and it still costs money.`,
+          'Terminate it in the workspace.',
+          [messageOf(error)],
+        );
+      });
     }
   }
 
@@ -151,6 +160,18 @@ export class ClustersApi {
     };
   }
 
+  private async createOnce(body: object): Promise<{ id?: string; error?: unknown }> {
+    const path = `${PATH}/create`;
+    try {
+      const { cluster_id: id } = await this.workspace.call<{ cluster_id?: string }>('POST', path, { body, once: true });
+      if (id !== undefined) return { id };
+      const reply = { status: 502, headers: {}, body: Buffer.from('no cluster id') };
+      return { error: new ApiError(new URL(path, this.workspace.origin), reply) };
+    } catch (error) {
+      return { error };
+    }
+  }
+
   private async tagged(): Promise<ClusterInfo[]> {
     const ask = (page_token: string | undefined): Promise<{ clusters?: ClusterInfo[]; next_page_token?: string }> =>
       this.workspace.call('GET', `${PATH}/list`, {
@@ -165,6 +186,21 @@ export class ClustersApi {
       .filter(({ cluster_name: name = '' }) => !/\(clone\)/i.test(name))
       .sort((a, b) => (a.start_time ?? 0) - (b.start_time ?? 0) || launchOf(a).localeCompare(launchOf(b)));
   }
+}
+
+function leavesDoubt(error: unknown): boolean {
+  return error instanceof ApiError
+    ? error.status < 300 || error.status >= 500
+    : error instanceof MusterError && error.id === 'site-unreachable';
+}
+
+function doubt(...errors: unknown[]): MusterError {
+  return failure(
+    'workspace-error',
+    'Databricks did not say whether it made the cluster. If it did, that costs money.',
+    "Look in the workspace's list of compute, or launch it again: Muster attaches to one that is there.",
+    errors.map(messageOf),
+  );
 }
 
 export function launchOf({ custom_tags: tags }: ClusterInfo): string {

@@ -126,10 +126,12 @@ export class DatabricksBackend implements Backend {
     // Of two windows that launch at once, the later one finds the earlier's cluster here, and gives way.
     const rival = (await this.listing.get(0).catch(() => [])).find((other) => nameOf(other) === name && !isOver(other));
     if (rival && rival.cluster_id !== id) {
-      await api.order('permanent-delete', id);
+      await api.discard([id]);
       await folder.remove().catch(() => undefined);
       return undefined;
     }
+    // A listing that lacks the new cluster must not be answered from again.
+    if (!rival) this.listing.forget();
     const launch = new DatabricksLaunch(workspace, rival ?? { ...request, cluster_id: id, state: 'PENDING' }, findings);
     this.launches.set(launchId, launch);
     return launch;

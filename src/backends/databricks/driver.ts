@@ -103,7 +103,8 @@ export class Driver {
         [this.access, this.commandFailures, this.commandsRestUntil] = ['proxy', 0, 0];
         return reply.result;
       } catch (error) {
-        if (!(error instanceof MusterError) || error.id !== 'workspace-error') throw error;
+        // A driver that hangs makes the proxy time out or drop the line, while the workspace itself is well.
+        if (!(error instanceof MusterError) || !['workspace-error', 'site-unreachable'].includes(error.id)) throw error;
         if (error instanceof ApiError && error.status === 429) throw error;
         [this.proxyFailedAt, this.proxyError] = [Date.now(), error.message];
       }

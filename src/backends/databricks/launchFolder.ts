@@ -77,6 +77,7 @@ export class LaunchFolder {
     });
   }
 
+  /** A file that the user may no longer read counts as missing, since the cluster must still be stoppable. */
   async download(name: string): Promise<string | undefined> {
     const { workspace, remote } = this;
     if (remote === undefined) return undefined;
@@ -87,6 +88,9 @@ export class LaunchFolder {
         query: { path, format: 'AUTO' },
       });
       return Buffer.from(content, 'base64').toString();
+    }).catch((error: unknown) => {
+      if (error instanceof ApiError && error.status === 403) return undefined;
+      throw error;
     });
   }
 

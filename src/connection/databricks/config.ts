@@ -107,13 +107,21 @@ function readProfiles(): Map<string, Settings> {
   }
   const profiles = new Map<string, Record<string, string>>();
   let current: Record<string, string> = {};
-  for (const line of new TextDecoder(encodingOf(bytes)).decode(bytes).split(/[\r\n]+/)) {
+  const lines = new TextDecoder(encodingOf(bytes)).decode(bytes).split(/\r\n?|\n/);
+  for (const [at, line] of lines.entries()) {
     const section = /^\s*\[([^\]]+)\]/.exec(line)?.[1]?.trim();
     const [, key, value] = /^\s*(\w+)\s*[=:](.*)$/.exec(line) ?? [];
     const plain = value
       ?.replace(/\s[#;].*/, '')
       .trim()
       .replace(/^(["'])(.*)\1$/, '$2');
+    // Where a heading is damaged or commented out, the profile above it would send its token to the host below.
+    if (key?.toLowerCase() === 'host' && plain && current.host !== undefined && current.host !== plain)
+      throw failure(
+        'databricks-config-invalid',
+        `Line ${at + 1} of ${configFile()} gives a profile a second host.`,
+        'Remove one, or put a [NAME] line of its own above it.',
+      );
     if (section !== undefined) profiles.set(section, (current = profiles.get(section) ?? {}));
     else if (key && plain) current[key.toLowerCase()] = plain;
   }

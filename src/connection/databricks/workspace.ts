@@ -6,7 +6,7 @@ import { type WorkspaceConfig, findWorkspace } from './config';
 import { type Token, obtainToken, typedTokenKey } from './credentials';
 import { ApiError, type Reply, jsonOf, send } from './http';
 
-const BUSY_PATIENCE_MS = 120_000;
+export const BUSY_PATIENCE_MS = 120_000;
 const ATTEMPTS_ON_FAULT = 3;
 const RENEW_AHEAD_MS = 30_000;
 
