@@ -35,9 +35,8 @@ muster_init() { # LAUNCH_ID IS_SINGLE_NODE [PYTHON], with the packed runtime on 
 
 # Spark starts when the script ends, and its notebooks should find the packages in place. Nothing waits for another node.
 muster_start() { # JOB FUNCTION
-  local deadline=$((SECONDS + MUSTER_INSTALL_SECONDS))
   (export MUSTER_JOB=$1 && "$2") </dev/null &>"logs/job@$1.log" &
-  until [[ -e installed.$1 || -e events/node.$1.0.exit ]] || ((SECONDS > deadline)); do sleep 0.2; done
+  until [[ -e installed.$1 || -e events/node.$1.0.exit ]] || ((SECONDS > MUSTER_INSTALL_SECONDS)); do sleep 0.2; done
   cat "logs/job@$1.log" >&2
 }
 

@@ -242,6 +242,11 @@ describe('a Databricks workspace, without machines', () => {
       const { spec } = workspace.newest;
       others.push(
         workspace.addCluster({ ...spec }),
+        workspace.addCluster({
+          ...spec,
+          cluster_source: 'UI',
+          custom_tags: { ...spec.custom_tags, 'muster-launch': '20260101-110000-abcd' },
+        }),
         workspace.addCluster(
           { ...spec, custom_tags: { ...spec.custom_tags, 'muster-launch': '20260101-120000-abcd' } },
           'bob@example.org',
@@ -253,6 +258,17 @@ describe('a Databricks workspace, without machines', () => {
         [...workspace.clusters.values()].map(({ id, state }) => [id, state]),
         others.map(({ id }) => [id, 'PENDING']),
       );
+    });
+
+    it("does not take a gateway's 404 for the cluster's end", async () => {
+      await launch();
+      workspace.inject('/clusters/get', {
+        status: 404,
+        body: { error_code: 'ENDPOINT_NOT_FOUND', message: 'No API found' },
+      });
+      assert.equal((await laptop.json(1, 'down', 'c')).findings[0].id, 'workspace-error');
+      await laptop.json(0, 'down', 'c');
+      assert.match(workspace.newest.state, /^TERMINAT/);
     });
 
     it('says why Databricks terminated it, also for a code that it does not know', async () => {

@@ -219,6 +219,19 @@ describe('.databrickscfg', () => {
     assert.deepEqual([...read(), ...read('team.prod')], [A, 'dapi-a', B, undefined]);
   });
 
+  it("picks among workspaces that share a host by the URL's id", () => {
+    save(`[one]\nhost = ${A}?o=1\ntoken = dapi-1\n[two]\nhost = ${A}\nworkspace_id = 2\ntoken = dapi-2\n`);
+    const found = ['', '/?o=2', '/?o=3'].map((query) => findWorkspace(A + query).settings);
+    assert.deepEqual(
+      found.map(({ token, workspace_id: id }) => [token, id]),
+      [
+        ['dapi-1', '1'],
+        ['dapi-2', '2'],
+        [undefined, '3'],
+      ],
+    );
+  });
+
   it("never pairs one profile's token with the next one's host", () => {
     for (const heading of ['[team.prod', '# [team.prod]', '', '[DEFAULT]']) {
       save(PLAIN.replace('[team.prod]', heading));

@@ -17,6 +17,7 @@ export interface TerminationReason {
 export interface ClusterInfo {
   readonly cluster_id: string;
   readonly cluster_name?: string;
+  readonly cluster_source?: string;
   readonly creator_user_name?: string;
   readonly custom_tags?: Readonly<Record<string, string>>;
   readonly state: string;
@@ -45,6 +46,7 @@ export interface ClusterEvent {
 }
 
 const PATH = '/api/2.1/clusters';
+const NO_SUCH_CLUSTER = /^(INVALID_PARAMETER_VALUE|RESOURCE_DOES_NOT_EXIST|NOT_FOUND)$/;
 const CREATE_ATTEMPTS = 5;
 /** A new cluster can take a moment to be listed. */
 const LISTING_DELAYS_MS = [1000, 2000];
@@ -58,7 +60,8 @@ export class ClustersApi {
     try {
       return await this.workspace.call<ClusterInfo>('GET', `${PATH}/get`, { query: { cluster_id: id } });
     } catch (error) {
-      if (error instanceof ApiError && error.isMissing && error.code !== undefined) return undefined;
+      // A gateway's 404 says nothing of the cluster, which may still be running.
+      if (error instanceof ApiError && error.isMissing && NO_SUCH_CLUSTER.test(error.code ?? '')) return undefined;
       throw error;
     }
   }
@@ -183,7 +186,9 @@ export class ClustersApi {
         (cluster) =>
           LAUNCH_ID.test(launchOf(cluster)) && (cluster.creator_user_name ?? user).toLowerCase() === user.toLowerCase(),
       )
-      .filter(({ cluster_name: name = '' }) => !/\(clone\)/i.test(name))
+      .filter(
+        ({ cluster_name: name = '', cluster_source: source = 'API' }) => source === 'API' && !/\(clone\)/i.test(name),
+      )
       .sort((a, b) => (a.start_time ?? 0) - (b.start_time ?? 0) || launchOf(a).localeCompare(launchOf(b)));
   }
 }

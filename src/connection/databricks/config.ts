@@ -32,7 +32,7 @@ export function findWorkspace(host: string): WorkspaceConfig {
     KEYS.map((key) => [key, env[`DATABRICKS_${key.toUpperCase()}`] || undefined]),
   );
   const named = profileOf(host);
-  if (named === undefined) return matching(originOf(host, 'muster.yaml'), fromEnv);
+  if (named === undefined) return matching(host, fromEnv);
   const chosen = named || env.DATABRICKS_CONFIG_PROFILE;
   if (!chosen && (fromEnv.host ?? fromEnv.token ?? fromEnv.client_id)) return configOf(fromEnv, null);
 
@@ -50,23 +50,29 @@ export function findWorkspace(host: string): WorkspaceConfig {
   );
 }
 
-function matching(origin: string, fromEnv: Settings): WorkspaceConfig {
+/** Several workspaces can share one host, and `?o=` then says which. */
+function matching(url: string, fromEnv: Settings): WorkspaceConfig {
+  const [origin, id] = [originOf(url, 'muster.yaml'), workspaceIdOf({ host: url })];
   const candidates: [string | null, Settings][] = [[null, fromEnv], ...readProfiles()];
-  const [profile, settings] =
-    candidates.find(([, { host }]) => host !== undefined && parseHost(host)?.origin === origin) ?? [];
+  const fits = (settings: Settings): boolean =>
+    parseHost(settings.host ?? '')?.origin === origin && (id === undefined || (workspaceIdOf(settings) ?? id) === id);
+  const [profile, settings] = candidates.find(([, candidate]) => fits(candidate)) ?? [];
   return settings
-    ? configOf(settings, profile ?? null)
-    : { origin, settings: {}, profile: null, source: 'muster.yaml' };
+    ? configOf({ ...settings, workspace_id: id ?? settings.workspace_id }, profile ?? null)
+    : { origin, settings: { workspace_id: id }, profile: null, source: 'muster.yaml' };
+}
+
+function workspaceIdOf({ workspace_id: id, host = '' }: Settings): string | undefined {
+  return id ?? parseHost(host)?.searchParams.get('o') ?? undefined;
 }
 
 function configOf(settings: Settings, profile: string | null): WorkspaceConfig {
   const source = profile === null ? 'the DATABRICKS_ variables' : `profile ${profile} of ${configFile()}`;
   if (!settings.host)
     throw failure('databricks-config-invalid', `There is no host in ${source}.`, "Add the workspace's URL.");
-  const workspaceId = settings.workspace_id ?? parseHost(settings.host)?.searchParams.get('o') ?? undefined;
   return {
     origin: originOf(settings.host, source),
-    settings: { ...settings, workspace_id: workspaceId },
+    settings: { ...settings, workspace_id: workspaceIdOf(settings) },
     profile,
     source,
   };

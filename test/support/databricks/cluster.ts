@@ -21,8 +21,9 @@ export class StandInCluster {
   describe() {
     const node = ({ ip, at }) => ({ private_ip: ip, start_timestamp: at });
     return {
+      cluster_source: 'API',
       ...this.spec,
-      ...{ cluster_id: this.id, creator_user_name: this.creator, cluster_source: 'API', state: this.state },
+      ...{ cluster_id: this.id, creator_user_name: this.creator, state: this.state },
       ...{
         state_message: this.state === 'PENDING' ? 'Finding instances for new nodes' : '',
         termination_reason: this.reason,
