@@ -61,6 +61,8 @@ export interface PlannedWorker {
   readonly name: string;
   readonly host: string | null;
   readonly exitStatus: number | null;
+  /** Seconds since the epoch, on its node. */
+  readonly exitedAt?: number | undefined;
 }
 
 /** The scheduler's report, as src/remote/muster_node/telemetry.py writes it. Older launches lack the optional parts. */

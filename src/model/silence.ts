@@ -1,4 +1,4 @@
-import type { Observation } from './observation';
+import type { Observation, PlannedWorker } from './observation';
 
 /** Longer than the gap between two heartbeats or two reports. */
 export const SILENT_SECONDS = 10;
@@ -12,12 +12,14 @@ export function isSchedulerSilent(observation: Observation): boolean {
   return age > STALE_SECONDS || (age > DESERTED_SECONDS && desertedWorkers(observation).length > 0);
 }
 
-/** Workers exit with status 0 when their scheduler vanishes, and its last report then still lists them. */
+/** Workers exit with status 0 when their scheduler vanishes, and its last report then still lists them, or is from before they joined. */
 export function desertedWorkers({ jobs, telemetry }: Observation): string[] {
   const listed = new Set(telemetry?.workers.map(({ name }) => name));
+  const isUnreported = ({ name, exitedAt = 0 }: PlannedWorker): boolean =>
+    listed.has(name) || (telemetry !== null && !telemetry.joins[name] && exitedAt > telemetry.at);
   return jobs.flatMap(({ fault, state, workers }) =>
-    workers.flatMap(({ name, exitStatus }) =>
-      exitStatus === 0 && fault === null && state !== 'cancelled' && listed.has(name) ? [name] : [],
+    workers.flatMap((worker) =>
+      worker.exitStatus === 0 && fault === null && state !== 'cancelled' && isUnreported(worker) ? [worker.name] : [],
     ),
   );
 }

@@ -82,6 +82,9 @@ describe('the doctor, on a launch', () => {
     const jobs = [job('1', 'cpu', ['a'], { state: 'completed', exitStatus: 0 })];
     assert.deepEqual(ids({ jobs, workers: [worker('a')], age: 6 }), ['scheduler-silent']);
     assert.deepEqual(ids({ jobs, workers: [] }), ['worker-failed']);
+    jobs[0].workers[0].exitedAt = 101;
+    assert.deepEqual(ids({ jobs, at: 100, age: 6 }), ['scheduler-silent'], 'it joined after the last report');
+    assert.deepEqual(ids({ jobs, at: 102 }), ['worker-failed']);
   });
 
   it('sees an imbalance only if it lasts and an idle worker could take the tasks', () => {

@@ -74,10 +74,12 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
     exitStatus,
     workers: workerNames(job).map((name, place) => {
       const rank = Math.floor(place / perNode);
+      const exit = events.get(eventName.workerExit(name));
       return {
         name,
         host: hosts[rank] ?? null,
-        exitStatus: events.get(eventName.workerExit(name))?.status ?? exits[rank] ?? null,
+        exitStatus: exit?.status ?? exits[rank] ?? null,
+        exitedAt: exit?.at,
       };
     }),
   };
