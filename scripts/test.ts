@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync, readdirSync, rmSync } from 'node:fs';
+import { constants, setPriority } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import {
@@ -50,8 +51,13 @@ const firstOption = args.findIndex((arg) => arg.startsWith('-'));
 const [chosen, mochaOptions] = firstOption < 0 ? [args, []] : [args.slice(0, firstOption), args.slice(firstOption)];
 const totals = { passes: 0, failures: 0 };
 
-async function succeeds(print: Print, [command, ...commandArgs]: readonly [string, ...string[]]): Promise<boolean> {
+async function succeeds(
+  print: Print,
+  [command, ...commandArgs]: readonly [string, ...string[]],
+  priority?: number,
+): Promise<boolean> {
   const child = spawn(command, commandArgs, { stdio: ['ignore', 'pipe', 'pipe'] });
+  if (priority !== undefined && child.pid !== undefined) setPriority(child.pid, priority);
   for (const stream of [child.stdout, child.stderr]) stream.setEncoding('utf8').on('data', print);
   // A process that a test left behind may hold the pipes open.
   await Promise.race([once(child, 'close'), once(child, 'exit').then(() => sleep(2000, undefined, { ref: false }))]);
@@ -77,7 +83,7 @@ async function lint(print: Print): Promise<boolean> {
     [tool('mypy'), '--python-executable', join(daskEnvironment(), 'bin', 'python')],
     [tool('shellcheck'), '.ci/run', ...shellScripts],
   ] as const)
-    isClean = (await succeeds(print, command)) && isClean;
+    isClean = (await succeeds(print, command, constants.priority.PRIORITY_BELOW_NORMAL)) && isClean;
   return isClean;
 }
 

@@ -33,6 +33,7 @@ describe('in VS Code, on a stand-in Databricks workspace', () => {
     await code.pick('Team compute');
     await code.answer('How many worker nodes', '1');
     await code.answer('A name', 'train');
+    await code.sees('editor', /train:/);
     await code.openSidebar();
     await code.sees('tree', /^train ?Databricks \(research\)/);
     assert.equal(

@@ -111,9 +111,9 @@ describe('checking before a launch', () => {
   });
 
   it('does not block on a file or a value that only compute nodes may have', async () => {
-    await asRoot('login', 'ln', '-sfn', '/node-disk/envs', '/home/alice/envs');
+    await asRoot('login', 'ln', '-sfn', '/node-disk/envs', '/home/alice/linked');
     const [linked, valued] = await Promise.all([
-      check(0, { setup: [...ON_LAB.setup, 'source ~/envs/activate'] }),
+      check(0, { setup: [...ON_LAB.setup, 'source ~/linked/activate'] }),
       check(0, { workers: { cpu: { args: ['--nthreads', 'many'] } } }),
     ]);
     assert.deepEqual([linked, valued].map(verdict), [['warning python-env-broken'], ['warning worker-option-unknown']]);

@@ -119,7 +119,7 @@ describe('a running cluster', () => {
     );
     const { severity, message, log } = await sees('disk-full');
     assert.deepEqual([severity, log.source], ['warning', 'early-0-0']);
-    assert.match(message, /^Worker early-0-0 on node2 logged an error/);
+    assert.match(message, /^Worker early-0-0 on node2 ran a task that failed/);
   });
 
   it('names a killed node, whether it held a worker or the scheduler', async () => {
