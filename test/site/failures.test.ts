@@ -60,7 +60,8 @@ describe('a launch that cannot work says why and leaves no job', () => {
       'submit-rejected',
       /pool b: .*Memory specification can not be satisfied/,
     ],
-    'too long a walltime': [{ walltime: '99h' }, 'request-unsatisfiable', /PartitionTimeLimit/],
+    // Slurm gives either reason for this job.
+    'too long a walltime': [{ walltime: '99h' }, 'request-unsatisfiable', /Partition(TimeLimit|Config)/],
     'too long a walltime for the scheduler': [
       { scheduler: { walltime: '99h' } },
       'request-unsatisfiable',

@@ -36,7 +36,7 @@ const REASONS: readonly (readonly [RegExp, ...Meaning])[] = [
   [/^JobLaunchFailure$/, 'Slurm could not start it on the node'],
   [/^PartitionTimeLimit$/, "its walltime is above the queue's limit", NEVER],
   [/^PartitionNodeLimit$/, "its node count is outside the queue's limits", NEVER],
-  [/^(PartitionConfig|BadConstraints)$/, 'no node of the queue has what it asks for', NEVER],
+  [/^(PartitionConfig|BadConstraints)$/, "it asks for more than the queue's nodes or limits allow", NEVER],
   [/^DependencyNeverSatisfied$/, 'a job that it depends on has failed', NEVER],
   [/^(InvalidQOS|QOSNotAllowed|AccountNotAllowed)$/, 'the queue does not admit its account or QOS', NEVER],
   [/^(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?$/, 'it asks for more than one job may have', NEVER],
