@@ -1,4 +1,5 @@
 import type { Duplex } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { MusterError, failure } from '../model/finding';
 import { siteName } from '../model/format';
 import { openLocalTransport } from './localTransport';
@@ -14,6 +15,7 @@ interface Link {
 }
 
 const START_SECONDS = 90;
+const CLOSE_MS = 5000;
 const FIRST_RETRY_MS = 1000;
 const LAST_RETRY_MS = 30_000;
 
@@ -24,6 +26,7 @@ const LAST_RETRY_MS = 30_000;
 export class Site {
   readonly name: string;
   private link: Promise<Link> | undefined;
+  private unanswered = Promise.resolve();
   private hasFailed = false;
   private retryAt = Infinity;
   private retryDelay = FIRST_RETRY_MS;
@@ -36,6 +39,11 @@ export class Site {
   }
 
   readonly call: Call = async (op, args) => (await this.connect()).relay.call(op, args);
+
+  /** For a request whose answer nobody needs. `close` lets it finish, since sshd drops what a closing link has just sent. */
+  readonly send = (...request: Parameters<Call>): void => {
+    this.unanswered = Promise.allSettled([this.unanswered, this.call(...request)]).then(() => undefined);
+  };
 
   async identity(): Promise<SiteIdentity> {
     return (await this.connect()).identity;
@@ -50,7 +58,8 @@ export class Site {
     if (this.hasFailed) this.retryAt = 0;
   }
 
-  close(): void {
+  async close(): Promise<void> {
+    await Promise.race([this.unanswered, sleep(CLOSE_MS, undefined, { ref: false })]);
     this.link?.then(({ transport }) => transport.close()).catch(() => undefined);
     this.link = Promise.reject(
       failure('site-unreachable', `The connection to ${this.name} is closed.`, 'Connect again.'),

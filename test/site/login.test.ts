@@ -12,7 +12,7 @@ const KEY = join(LAB, 'id_ed25519');
 describe('logging in', () => {
   useLab();
   const sites = [];
-  afterEach(() => sites.splice(0).forEach((site) => site.close()));
+  afterEach(() => Promise.all(sites.splice(0).map((site) => site.close())));
 
   function fileWith(text) {
     const file = join(temporaryFolder(), 'a file');
@@ -159,6 +159,13 @@ describe('logging in', () => {
     } finally {
       writeFileSync(profile, '');
     }
+  });
+
+  it('finishes a request that was sent just before the link closes', async () => {
+    const target = site(config());
+    target.send('run', { argv: ['sh', '-c', 'echo done >last-request'] });
+    await target.close();
+    assert.equal(readFileSync(join(LAB_HOME, 'last-request'), 'utf8'), 'done\n');
   });
 
   it('connects again after the link drops, and leaves no relay behind', async () => {

@@ -9,7 +9,7 @@ import { temporaryFolder } from '../support/basics';
 
 describe('the relay', () => {
   const [site, other] = [1, 2].map(() => new Site(null, () => ({})));
-  after(() => [site, other].forEach((each) => each.close()));
+  after(() => Promise.all([site.close(), other.close()]));
 
   it('writes private files and reads any text back', async () => {
     const path = join(temporaryFolder(), 'new', 'file');

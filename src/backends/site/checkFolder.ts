@@ -23,8 +23,7 @@ export async function withCheckFolder<Result>(
   try {
     return await work(folder, newRecord(id, everyPool, workingDirectory(spec, profileFolder), now));
   } finally {
-    // Not awaited: the relay finishes what it has been sent, even if the link then closes.
-    site.call('run', { argv: ['bash', '-c', REMOVE, 'bash', folder.path] }).catch(() => undefined);
+    site.send('run', { argv: ['bash', '-c', REMOVE, 'bash', folder.path] });
   }
 }
 

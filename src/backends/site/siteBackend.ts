@@ -85,7 +85,7 @@ export class SiteBackend implements Backend {
   }
 
   close(): Promise<void> {
-    return Promise.resolve(this.site.close());
+    return this.site.close();
   }
 
   private async clusterFolder(name: string): Promise<string> {
