@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import {
   codeServer,
   conda,
-  daskEnvironment,
+  testEnvironment,
   databricksSdk,
   installDebianPackages,
   lintEnvironment,
@@ -80,7 +80,7 @@ async function lint(print: Print): Promise<boolean> {
     ['npx', 'tsc', '--project', 'webview'],
     [tool('ruff'), 'check', '--quiet'],
     [tool('ruff'), 'format', '--check', '--quiet'],
-    [tool('mypy'), '--python-executable', join(daskEnvironment(), 'bin', 'python')],
+    [tool('mypy'), '--python-executable', join(testEnvironment(), 'bin', 'python')],
     [tool('shellcheck'), '.ci/run', ...shellScripts],
   ] as const)
     isClean = (await succeeds(print, command, constants.priority.PRIORITY_BELOW_NORMAL)) && isClean;
@@ -174,7 +174,7 @@ async function main(): Promise<void> {
   const stages = Object.entries(STAGES).filter(([name]) => chosen.length === 0 || chosen.includes(name));
 
   run('npm', ['run', '--silent', 'build']);
-  daskEnvironment();
+  testEnvironment();
   for (const [, { obstacle, prepare }] of stages) if (obstacle === undefined) prepare?.();
   const outcomes = await runSideBySide(stages);
 

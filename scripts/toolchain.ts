@@ -51,8 +51,13 @@ function environment(name: string, condaPackages: readonly string[], pipPackages
   return prefix;
 }
 
-export function daskEnvironment(): string {
+function daskEnvironment(): string {
   return environment('dask', ['python=3.12', 'dask'], ['dask[complete]']);
+}
+
+/** What the tests' clusters run on. PyPI has no `ucx_info`, which only the lab's tests need. */
+export function testEnvironment(): string {
+  return environment('test', ['python=3.12', 'dask', 'py-xgboost=3.*=cpu*', 'ucx'], ['dask[complete]', 'xgboost-cpu']);
 }
 
 export function lintEnvironment(): string {

@@ -3,10 +3,10 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { daskEnvironment } from '../../scripts/toolchain';
+import { testEnvironment } from '../../scripts/toolchain';
 
 export const ROOT = resolve(__dirname, '..', '..');
-export const PYTHON = join(daskEnvironment(), 'bin', 'python');
+export const PYTHON = join(testEnvironment(), 'bin', 'python');
 
 const scratch = mkdtempSync(join(tmpdir(), 'muster-test-'));
 process.on('exit', () => rmSync(scratch, { recursive: true, force: true, maxRetries: 5 }));
