@@ -1,4 +1,5 @@
 /** `npm run bench`: the cost of one update of the placement view, on synthetic snapshots. */
+import { median } from '../src/model/collections';
 import { openPlacementPage, syntheticSnapshot } from '../test/support/placementPage';
 
 const FRAME_MS = 16;
@@ -24,13 +25,13 @@ async function main(): Promise<void> {
       const message = { type: 'show', name: 'synthetic', snapshot: syntheticSnapshot(workers, tick), history: {} };
       times.push(await page.evaluate(timeUpdate, JSON.stringify(message)));
     }
-    const median = times.sort((a, b) => a - b)[UPDATES / 2] ?? NaN;
+    const typical = median(times) ?? NaN;
     const view = (await page.locator('canvas').isVisible()) ? 'heat map' : 'cards';
     rows.push({
       workers,
       view,
-      'median ms': Number(median.toFixed(1)),
-      'of a frame': Number((median / FRAME_MS).toFixed(2)),
+      'median ms': Number(typical.toFixed(1)),
+      'of a frame': Number((typical / FRAME_MS).toFixed(2)),
     });
   }
   await close();

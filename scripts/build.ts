@@ -8,7 +8,11 @@ const node: BuildOptions = { platform: 'node', target: 'node20', external: ['vsc
 const BUNDLES: readonly BuildOptions[] = [
   { ...node, entryPoints: ['src/extension.ts'], outfile: 'dist/extension.js' },
   { ...node, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.js', banner: { js: '#!/usr/bin/env node' } },
-  { entryPoints: ['webview/main.ts', 'webview/main.css'], outdir: 'dist/webview', target: 'chrome120' },
+  {
+    entryPoints: ['webview/main.ts', 'webview/network.ts', 'webview/main.css'],
+    outdir: 'dist/webview',
+    target: 'chrome120',
+  },
 ];
 
 const builds = BUNDLES.map((bundle) =>

@@ -49,7 +49,7 @@ export function conditionOf(member: Member): Condition {
 
 export function arrange(snapshot: Snapshot, { filter, group, sort }: Arrangement): Group[] {
   const jobs = new Map(snapshot.jobs.map((job) => [job.id, job]));
-  const schedulerHost = snapshot.scheduler && snapshot.jobs.find((job) => job.pool === null)?.nodes[0];
+  const schedulerHost = snapshot.scheduler?.host;
   const keyOf = (member: Member): string => {
     if (group !== 'node') return member[group] ?? 'others';
     return member.host ?? `\0${member.pool} ${isConnected(member) ? '' : `${member.state} ${member.reason}`}`;
@@ -95,7 +95,7 @@ function matching(members: Member[], filter: string): Member[] {
   if (words.length === 0) return members;
   return members.filter((member) => {
     const more = isConnected(member)
-      ? `${member.restarts > 0 ? 'restarted' : ''} ${member.gpus[0]?.name ?? ''}`
+      ? `${member.restarts > 0 ? 'restarted' : ''} ${member.collective ? `rank-${member.collective.rank}` : ''} ${member.gpus[0]?.name ?? ''}`
       : member.state;
     const text = `${member.name} ${member.host ?? ''} ${member.job ?? ''} ${conditionOf(member)} ${more}`.toLowerCase();
     return words.every((word) => text.includes(word));

@@ -1,4 +1,11 @@
-import { count, describeAbsence, describeActivity, describeRestarts, formatDuration } from '../src/model/format';
+import {
+  count,
+  describeAbsence,
+  describeActivity,
+  describeRank,
+  describeRestarts,
+  formatDuration,
+} from '../src/model/format';
 import type { ShowMessage } from '../src/model/messages';
 import { type Group, type Member, conditionOf, isConnected } from './arrange';
 import { type Component, element, keyedList, setText } from './dom';
@@ -15,7 +22,8 @@ export interface Stage {
 }
 
 export function describeMember(member: Member): string {
-  return isConnected(member) ? describeActivity(member) : describeAbsence(member);
+  if (!isConnected(member)) return describeAbsence(member);
+  return member.collective?.state === 'gathering' ? 'waiting for every rank' : describeActivity(member);
 }
 
 export function warningsOf(member: Member): string {
@@ -31,11 +39,11 @@ function workerRow(stage: Stage): Component<Member> {
     element('span', 'worker-activity'),
     element('span', 'warning optional'),
   ];
-  const bars = readings();
+  const [rank, bars] = [element('span', 'tag optional'), readings()];
   const row = element(
     'button',
     'worker',
-    element('span', 'worker-head', element('span', 'dot'), name, activity),
+    element('span', 'worker-head', element('span', 'dot'), name, rank, activity),
     warnings,
     bars.root,
   );
@@ -44,6 +52,9 @@ function workerRow(stage: Stage): Component<Member> {
     root: element('li', '', row),
     update(member) {
       setText(name, member.name);
+      const part = isConnected(member) ? member.collective : null;
+      setText(rank, part ? `rank ${part.rank}` : '');
+      rank.title = part ? describeRank(part) : '';
       setText(activity, describeMember(member));
       setText(warnings, warningsOf(member));
       row.dataset.state = conditionOf(member);

@@ -1,5 +1,5 @@
 /** The selected worker: where it runs, what has happened to it, and the end of its log. */
-import { describeJob, formatDuration } from '../src/model/format';
+import { describeJob, describeRank } from '../src/model/format';
 import type { GpuTrace } from '../src/model/gpuHistory';
 import { type LogLevel, levelOf } from '../src/model/logs';
 import type { Gpu, Job, WorkerEvent } from '../src/model/snapshot';
@@ -55,12 +55,11 @@ export function details(onOpenLog: () => void, onClose: () => void): Details {
 
 function factsOf(member: Member, job: Job | undefined): [string, string][] {
   const worker = isConnected(member) ? member : undefined;
-  const left = job?.walltimeLeft ?? null;
   const facts = {
     State: describeMember(member),
     Node: member.host,
-    Job:
-      job && `${job.id}, ${describeJob({ ...job, nodes: [] })}${left === null ? '' : `, ${formatDuration(left)} left`}`,
+    Collective: worker?.collective && describeRank(worker.collective),
+    Job: job && `${job.id}, ${describeJob({ ...job, nodes: [] })}`,
     Address: worker && `${worker.address}${worker.interface ? ` on ${worker.interface}` : ''}, pid ${worker.pid}`,
     GPU: worker?.gpus.map(describeDevice).join('\n'),
     Events: member.events.map(describeEvent).join('\n'),
@@ -77,6 +76,7 @@ function describeDevice({ name, temperature, power, uuid }: Gpu): string {
   return `${parts.join(', ')}${uuid === null ? '' : `\n${uuid}`}`;
 }
 
-function describeEvent({ at, kind, reason }: WorkerEvent): string {
-  return `${new Date(at * 1000).toLocaleTimeString()} ${kind}${reason === null ? '' : `: ${reason}`}`;
+function describeEvent({ at, kind, reason, address }: WorkerEvent): string {
+  const where = address && (kind === 'joined' || kind === 'restarted') ? ` as ${address}` : '';
+  return `${new Date(at * 1000).toLocaleTimeString()} ${kind}${where}${reason === null ? '' : `: ${reason}`}`;
 }

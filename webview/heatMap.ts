@@ -1,5 +1,5 @@
 /** Thousands of workers on one canvas. */
-import { describeGpu } from '../src/model/format';
+import { describeGpu, describeRank } from '../src/model/format';
 import { type Group, type Member, isConnected } from './arrange';
 import { type Stage, describeMember, warningsOf } from './cards';
 import { type Component, element, setText } from './dom';
@@ -74,5 +74,14 @@ export function heatMap(stage: Stage): Component<readonly Group[]> {
 
 function describe(member: Member): string {
   const gpus = isConnected(member) ? member.gpus.map(describeGpu) : [];
-  return [member.name, member.host, describeMember(member), ...gpus, warningsOf(member)].filter(Boolean).join(' · ');
+  return [
+    member.name,
+    member.host,
+    isConnected(member) && member.collective && describeRank(member.collective),
+    describeMember(member),
+    ...gpus,
+    warningsOf(member),
+  ]
+    .filter(Boolean)
+    .join(' · ');
 }

@@ -1,12 +1,20 @@
 /** The top of the view: the cluster's state, its figures and its findings. */
 import { sum } from '../src/model/collections';
-import type { Finding } from '../src/model/finding';
-import { describeInterfaces, describeProgress, formatDuration, siteName, workerRatio } from '../src/model/format';
+import {
+  describeInterfaces,
+  describeProgress,
+  describeTimeLeft,
+  formatDuration,
+  siteName,
+  walltimeLeftOf,
+  workerRatio,
+} from '../src/model/format';
 import type { FromWebview, ShowMessage } from '../src/model/messages';
 import { type Snapshot, hasEnded } from '../src/model/snapshot';
 import { BUSY_GPU_PERCENT, loadOf } from './arrange';
 import { button } from './controls';
-import { type Component, definitions, element, keyedList, setProse, setText } from './dom';
+import { type Component, definitions, element, setText } from './dom';
+import { findingCards } from './findings';
 
 const STALE_SECONDS = 10;
 
@@ -22,15 +30,12 @@ export function summary(send: (message: FromWebview) => void): Component<ShowMes
     launch: button('Launch', 'primary', () => send({ type: 'launch' })),
     dashboard: button('Dashboard', 'secondary', () => send({ type: 'dashboard' })),
     logs: button('Logs', 'secondary', () => send({ type: 'logs' })),
+    bench: button('Measure Network', 'secondary', () => send({ type: 'bench' })),
     scale: button('Scale', 'secondary', () => send({ type: 'scale' })),
     stop: button('Stop', 'secondary', () => send({ type: 'stop' })),
   };
   const figures = definitions('figures optional');
-  const findings = keyedList(
-    element('div', ''),
-    ({ id, index }: Numbered) => `${id} ${index}`,
-    () => findingCard(send),
-  );
+  const findings = findingCards(send);
   state.setAttribute('role', 'status');
   return {
     root: element(
@@ -50,15 +55,16 @@ export function summary(send: (message: FromWebview) => void): Component<ShowMes
       actions.launch.hidden = isLive;
       actions.logs.hidden = snapshot === null;
       actions.dashboard.hidden = !snapshot?.scheduler;
+      actions.bench.hidden = !isLive || snapshot.workers.length < 2;
       actions.scale.hidden = actions.stop.hidden = !isLive;
       figures.update(isLive ? figuresOf(snapshot) : []);
-      findings.update(snapshot?.findings.map((finding, index) => ({ ...finding, index })) ?? []);
+      findings.update(snapshot?.findings ?? []);
     },
   };
 }
 
 function figuresOf(snapshot: Snapshot): [string, string][] {
-  const { workers, jobs, waitingTasks } = snapshot;
+  const { workers, pools, waitingTasks } = snapshot;
   const nodes = new Map<string, boolean>();
   // Workers may share a device.
   const gpus = new Map<string, number | null>();
@@ -69,19 +75,26 @@ function figuresOf(snapshot: Snapshot): [string, string][] {
   }
   const known = [...gpus.values()].filter((percent) => percent !== null);
   const unknown = gpus.size - known.length;
-  const left = jobs.reduce((least, job) => Math.min(least, job.walltimeLeft ?? Infinity), Infinity);
+  const left = walltimeLeftOf(snapshot);
+  const ranks = workers.filter(({ collective }) => collective).length;
   const figures = {
     'workers ready': workerRatio(snapshot),
     'nodes busy': `${[...nodes.values()].filter(Boolean).length}/${nodes.size}`,
     [unknown > 0 ? `GPUs busy, ${unknown} unknown` : 'GPUs busy']:
       gpus.size > 0 &&
       `${known.length > 0 ? known.filter((percent) => percent >= BUSY_GPU_PERCENT).length : '?'}/${gpus.size}`,
+    ...Object.fromEntries(
+      pools.flatMap(({ name, jobs, minJobs, maxJobs }) =>
+        maxJobs === null ? [] : [[`jobs in ${name}, of ${minJobs} to ${maxJobs}`, jobs] as const],
+      ),
+    ),
+    ranks: ranks > 0 && ranks,
     'tasks running': sum(workers.map((worker) => worker.executing)),
     waiting:
       waitingTasks !== null &&
       waitingTasks + sum(workers.map(({ assigned, executing }) => Math.max(0, assigned - executing))),
     done: sum(workers.map((worker) => worker.completed)),
-    'walltime left': left < Infinity && formatDuration(left < 300 ? left : left - (left % 60)),
+    'walltime left': left !== null && describeTimeLeft(left),
   };
   return Object.entries(figures).flatMap(([label, value]) =>
     value === false ? [] : [[label, value.toLocaleString()] as [string, string]],
@@ -93,28 +106,4 @@ function noteOn(snapshot: Snapshot): string {
   if (snapshot.state === 'starting') return `${launch}: ${describeProgress(snapshot)}`;
   if (snapshot.state === 'unknown') return `${launch}. This is how it was last seen.`;
   return hasEnded(snapshot.state) ? `${launch} has ended. Its logs are kept.` : launch;
-}
-
-type Numbered = Finding & { readonly index: number };
-
-function findingCard(send: (message: FromWebview) => void): Component<Numbered> {
-  let index = 0;
-  const [message, fix, evidence] = [element('p', 'finding-message'), element('p', ''), element('pre', 'optional')];
-  const toLog = button('Show Log Line', 'secondary', () => send({ type: 'findingLog', index }));
-  const toKey = button('Open Profile', 'secondary', () => send({ type: 'findingKey', index }));
-  const actions = element('div', 'finding-actions', toLog, toKey);
-  const root = element('section', 'finding', message, fix, evidence, actions);
-  return {
-    root,
-    update(finding) {
-      ({ index } = finding);
-      root.dataset.severity = finding.severity;
-      setText(message, finding.message);
-      setProse(fix, finding.fix);
-      setText(evidence, finding.evidence.join('\n'));
-      toLog.hidden = !finding.log;
-      toKey.hidden = !finding.profile;
-      actions.hidden = !finding.log && !finding.profile;
-    },
-  };
 }

@@ -1,9 +1,11 @@
 import type { Duplex } from 'node:stream';
+import type { BenchProgress, BenchRequest } from '../model/benchmark';
 import type { Depth, Inspection, NodeVisit, Preflight } from '../model/inspection';
 import type { LogReader, LogSelection, LogStart } from '../model/logs';
 import type { Ending, Observation, ObservedJob } from '../model/observation';
 import type { SiteOffer } from '../model/site';
 import type { ClusterSpec, PoolSpec } from '../model/spec';
+import type { Step } from '../model/upkeep';
 
 /** A place where clusters run. It speaks of launches, never of paths or relays. */
 export interface Backend {
@@ -48,6 +50,8 @@ export interface Launch {
   /** `fresh` asks the batch system now, where a shared recent answer would otherwise do. */
   observe(fresh?: boolean): Promise<Observation>;
   scale(pool: string, jobs: number): Promise<void>;
+  /** Takes the steps, unless someone has changed the launch's jobs since `revision` was observed. */
+  adjust?(steps: readonly Step[], revision: number): Promise<void>;
   /** Records how the launch ended, unless that is already known, and cancels its jobs. Safe to repeat. */
   end(ending: Ending): Promise<void>;
   /** Starts every process afresh as the same launch, where the place can do that. */
@@ -55,6 +59,10 @@ export interface Launch {
   logs(selection: LogSelection, start?: LogStart): LogReader;
   /** What was submitted, but with the values of `spec`, which may hide secrets. */
   scripts(spec: ClusterSpec): Promise<Pick<Script, 'role' | 'pool' | 'text'>[]>;
+  /** Starts a benchmark if given a request, and tells how far it has got. Null if the scheduler does not answer. */
+  bench(request?: BenchRequest): Promise<BenchProgress | null>;
+  /** Shared by every launch of the cluster, and kept when they are removed. */
+  readonly benchHistory: { read(): Promise<string | undefined>; write(text: string): Promise<void> };
   clientAccess(): Promise<ClientAccess>;
   dashboardAccess(): Promise<DashboardAccess>;
   /** Deletes its record, keys and logs. The caller has made sure that it has ended. */

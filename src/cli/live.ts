@@ -1,6 +1,6 @@
 /** Commands that run until the cluster ends or the user interrupts them. */
 import { spawn } from 'node:child_process';
-import { type Cluster, pause } from '../cluster/cluster';
+import { pause } from '../cluster/cluster';
 import { openDashboard } from '../cluster/dashboard';
 import { type Snapshot, hasEnded } from '../model/snapshot';
 import { renderSnapshot } from './render';
@@ -12,19 +12,25 @@ const CLEAR_SCREEN = '\x1b[H\x1b[J';
 export async function watch(session: Session, [name = '']: string[]): Promise<number> {
   const { stdout } = process;
   let shown = '';
-  const last = await follow(await session.attach(name), 1000, (snapshot) => {
-    if (session.options.json) return;
-    if (stdout.isTTY)
-      return void stdout.write(CLEAR_SCREEN + fitted(renderSnapshot(snapshot), stdout.rows, stdout.columns));
-    // In a file, readings that change every second would bury the news.
-    const news = JSON.stringify([
-      snapshot.state,
-      snapshot.jobs.map((job) => [job.state, job.reason]),
-      snapshot.workers.map((worker) => worker.pid),
-    ]);
-    if (news !== shown) console.log(`${renderSnapshot(snapshot)}\n`);
-    shown = news;
-  });
+  const cluster = await session.attach(name);
+  const last = await follow(
+    () => cluster.tend(),
+    1000,
+    (snapshot) => {
+      if (session.options.json) return;
+      if (stdout.isTTY)
+        return void stdout.write(CLEAR_SCREEN + fitted(renderSnapshot(snapshot), stdout.rows, stdout.columns));
+      // In a file, readings that change every second would bury the news.
+      const news = JSON.stringify([
+        snapshot.state,
+        snapshot.jobs.map((job) => [job.state, job.reason]),
+        snapshot.workers.map((worker) => worker.pid),
+        snapshot.findings.map((finding) => finding.id),
+      ]);
+      if (news !== shown) console.log(`${renderSnapshot(snapshot)}\n`);
+      shown = news;
+    },
+  );
   if (session.options.json) session.report(last, '');
   return last.state === 'failed' ? EXIT.failed : EXIT.done;
 }
@@ -36,16 +42,25 @@ export async function dashboard(session: Session, [name = '']: string[]): Promis
   session.report({ url }, url);
   console.error(`The link signs one browser in.${tunnel.needsTunnel ? ' Ctrl-C closes the tunnel.' : ''}`);
   if (session.options.browser && process.stdout.isTTY) openBrowser(await tunnel.link());
-  if (tunnel.needsTunnel) await follow(cluster, 5000, () => undefined);
+  if (tunnel.needsTunnel)
+    await follow(
+      () => cluster.poll(),
+      5000,
+      () => undefined,
+    );
   tunnel.close();
   return EXIT.done;
 }
 
-async function follow(cluster: Cluster, interval: number, show: (snapshot: Snapshot) => void): Promise<Snapshot> {
+async function follow(
+  look: () => Promise<Snapshot>,
+  interval: number,
+  show: (snapshot: Snapshot) => void,
+): Promise<Snapshot> {
   const interrupt = new AbortController();
   process.once('SIGINT', () => interrupt.abort());
   for (;;) {
-    const snapshot = await cluster.poll();
+    const snapshot = await look();
     show(snapshot);
     if (hasEnded(snapshot.state) || !(await pause(interval, interrupt.signal))) return snapshot;
   }

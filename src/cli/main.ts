@@ -1,6 +1,7 @@
 import { Command, CommanderError } from 'commander';
 import { version } from '../../package.json';
 import { CheckRefusal, type Finding, errorFinding, findingsOf, formatFinding } from '../model/finding';
+import { bench } from './bench';
 import { client, down, logs, restart, scale, script, status, up } from './commands';
 import { check, doctor, report } from './doctor';
 import { exec } from './exec';
@@ -62,11 +63,14 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
     '<name> -- <command...>',
   );
   command('client <name>', 'print the Python lines that connect a notebook to the cluster', client);
-  command('watch <name>', 'show a live view until the cluster ends', watch);
+  command('watch <name>', 'show a live view, and retire, replace and adapt jobs, until the cluster ends', watch);
   command('dashboard <name>', "open Dask's dashboard through a tunnel", dashboard).option(
     '--no-browser',
     'only print the link',
   );
+  command('bench <name>', 'measure bandwidth and latency between workers', bench)
+    .option('--gpu', 'send GPU buffers, with CuPy')
+    .option('--nodes <names>', 'only these nodes, separated by commas');
   command('launches', 'list the running and past launches', listLaunches);
   command('clean [name]', 'delete the logs and records of ended launches', clean);
   command('script <name>', 'print what would be submitted, without connecting', script);

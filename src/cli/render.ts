@@ -5,6 +5,7 @@ import {
   describeGpu,
   describeInterfaces,
   describeJob,
+  describeRank,
   describeRestarts,
   formatBytes,
   siteName,
@@ -43,7 +44,14 @@ export function renderSnapshot(snapshot: Snapshot): string {
       worker.host,
       worker.job ?? '-',
       worker.memory === null ? '-' : formatBytes(worker.memory),
-      [describeActivity(worker), ...worker.gpus.map(describeGpu), describeRestarts(worker)].filter(Boolean).join('; '),
+      [
+        describeActivity(worker),
+        worker.collective && describeRank(worker.collective),
+        ...worker.gpus.map(describeGpu),
+        describeRestarts(worker),
+      ]
+        .filter(Boolean)
+        .join('; '),
     ]),
     ...snapshot.absentWorkers
       .filter(({ host }) => host !== null)

@@ -22,6 +22,8 @@ export interface Options {
   readonly pool?: string;
   readonly python?: string;
   readonly log?: string;
+  readonly gpu?: boolean;
+  readonly nodes?: string;
 }
 
 /** What every command needs: its options, the profiles, and the way to the clusters. */

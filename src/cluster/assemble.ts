@@ -4,6 +4,7 @@ import { type Loss, quitOnPurpose } from '../doctor/losses';
 import { naturalOrder, sum } from '../model/collections';
 import type { Finding } from '../model/finding';
 import type { Ending, Observation, ObservedJob, PlannedWorker } from '../model/observation';
+import { prospectOf } from '../model/replacement';
 import { isSchedulerSilent } from '../model/silence';
 import {
   type AbsentWorker,
@@ -54,6 +55,8 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
       usable +
       // Databricks replaces lost nodes by itself.
       losses.filter(({ job }) => platform && job.fault !== null && job.fault !== 'scheduler-unreachable').length +
+      losses.filter(({ job }) => !isLive(job.state) && prospectOf(job, observation).kind === 'due').length +
+      spec.pools.filter(({ name, adaptive }) => adaptive && !losses.some(({ job }) => job.pool === name)).length +
       onTheirWay +
       absentWorkers.filter(({ state, pool }) => state === 'queued' && !strickenPools.has(pool)).length;
     const isDoomed =
@@ -80,15 +83,19 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
     launchId: observation.launchId,
     state: state(),
     expectedWorkers,
-    scheduler: observation.scheduler,
+    scheduler: observation.scheduler && { ...observation.scheduler, host: observation.jobs[0].nodes[0] ?? null },
     interfaces: [...new Set(workers.flatMap((worker) => worker.interface ?? []))],
     pools: spec.pools.map((pool) => ({
       name: pool.name,
       jobs: wanted.filter((job) => job.pool === pool.name).length,
       workersPerJob: workersPerJob(pool),
+      minJobs: pool.adaptive ? (observation.upkeep?.floors[pool.name] ?? pool.adaptive.minJobs) : null,
+      maxJobs: pool.adaptive?.maxJobs ?? null,
+      replacesJobs: pool.maxReplacements !== undefined,
     })),
     jobs: observation.jobs
       .filter((job) => job.wasSubmitted && (job.wanted || isLive(job.state)))
+      .filter((job) => job.pool !== null || !wanted.some(({ hostsScheduler }) => hostsScheduler))
       .map(({ id, pool, state, reason, explanation, nodes, walltimeLeft }) => ({
         id,
         pool,
@@ -110,13 +117,16 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
 /** The scheduler takes minutes to notice a dead node, so workers of ended jobs are dropped here. */
 function connectedWorkers({ jobs, telemetry }: Observation, lost: ReadonlyMap<string, Loss>): Worker[] {
   const jobOf = new Map(jobs.flatMap((job) => job.workers.map(({ name }) => [name, job] as const)));
+  const isDismissed = (job: ObservedJob | undefined): boolean =>
+    job?.wanted === false && !(job.history?.departure && isLive(job.state));
   return (telemetry?.workers ?? [])
-    .filter(({ name }) => jobOf.get(name)?.wanted !== false && lost.get(name)?.unreachableAt !== null)
+    .filter(({ name }) => !isDismissed(jobOf.get(name)) && lost.get(name)?.unreachableAt !== null)
     .map(({ name, host, pid, address, reachable, threads, executing, assigned, completed, ...report }) => ({
       name,
       job: jobOf.get(name)?.id ?? null,
       pool: jobOf.get(name)?.pool ?? null,
       ...{ host, pid, address, interface: report.interface ?? null, reachable },
+      ...{ retiring: report.retiring ?? false, collective: report.collective ?? null },
       ...{ threads, executing, assigned, completed, restarts: (telemetry?.joins[name] ?? 1) - 1 },
       ...{ cpu: report.cpu, memory: report.memory, memoryLimit: report.memoryLimit, age: report.age },
       gpus: report.gpus.map((device, at) => report.gpuReadings[at] ?? unreadGpu(device)),
@@ -151,5 +161,6 @@ function absentWorker(
     return { ...known, state: 'ended', reason: status ?? job.explanation };
   }
   if (job.state !== 'running') return { ...known, state: 'queued', reason: job.explanation };
+  if (known.events.at(-1)?.kind === 'retired') return { ...known, state: 'ended', reason: 'retired' };
   return { ...known, state: telemetry?.joins[name] ? 'restarting' : 'starting', reason: null };
 }

@@ -1,6 +1,7 @@
 /** Checks a cluster before anything of it is queued. */
 import type { Backend, NodeCheckOptions } from '../backends/backend';
 import { judgeCheck } from '../doctor/check';
+import { UCX_FALLBACK } from '../doctor/checkUcx';
 import { MusterError, failure, gravestFirst } from '../model/finding';
 import type { CheckReport, Preflight } from '../model/inspection';
 import { type ClusterSpec, type PoolSpec, poolNamed } from '../model/spec';
@@ -20,8 +21,10 @@ export async function checkQuickly(backend: Backend, spec: ClusterSpec, folder: 
   // With no queue to wait in, the launch itself is the quickest check.
   if (spec.backend === 'local') return UNCHECKED;
   const inspection = await backend.inspect(spec, folder, 'quick');
+  const { findings } = judgeCheck(spec, { ...inspection, depth: 'quick' });
   return {
-    findings: judgeCheck(spec, { ...inspection, depth: 'quick' }).findings,
+    findings,
+    ucxFallback: findings.find(({ id }) => id === UCX_FALLBACK)?.evidence.join('\n'),
     log: inspection.probes.flatMap(({ status, output }) => (status ? output : [])),
   };
 }

@@ -10,6 +10,7 @@ import { type Snapshot, hasEnded } from '../model/snapshot';
 import { type ClusterSpec, MAX_JOBS_PER_POOL } from '../model/spec';
 import { type Assessment, assemble } from './assemble';
 import { LogEvidence } from './logEvidence';
+import { planUpkeep } from './upkeep';
 
 const RECANCEL_MS = 15_000;
 const STOP_PATIENCE_MS = 120_000;
@@ -51,16 +52,20 @@ export class Cluster {
   }
 
   /** Like `refresh`, but once the cluster has been seen, trouble gives the last snapshot as `unknown`. */
-  async poll(): Promise<Snapshot> {
-    try {
-      return await this.refresh();
-    } catch (error) {
-      if (!(error instanceof MusterError) || !this.last) throw error;
-      const readingsAge = (this.last.readingsAge ?? 0) + Math.round((Date.now() - this.lastAt) / 1000);
-      return hasEnded(this.last.state)
-        ? this.last
-        : { ...this.last, state: 'unknown', readingsAge, findings: error.findings };
-    }
+  poll(): Promise<Snapshot> {
+    return this.tolerating(() => this.refresh());
+  }
+
+  /** Like `poll`, and keeps the cluster going: retires, replaces, adds and releases jobs. Call it every second or so. */
+  tend(): Promise<Snapshot> {
+    return this.tolerating(async () => {
+      const snapshot = await this.refresh();
+      const { observation } = this;
+      const steps = observation && snapshot.state !== 'stopping' ? planUpkeep(observation) : [];
+      if (steps.length === 0 || !observation?.upkeep) return snapshot;
+      await this.launch.adjust?.(steps, observation.upkeep.revision);
+      return this.refresh();
+    });
   }
 
   /** Polls until the cluster is ready, degraded or ended, or `signal` aborts. Returns the last snapshot. */
@@ -149,6 +154,18 @@ export class Cluster {
           throw error;
       }
       await pause(this.launch.logPollMs, options.signal);
+    }
+  }
+
+  private async tolerating(look: () => Promise<Snapshot>): Promise<Snapshot> {
+    try {
+      return await look();
+    } catch (error) {
+      if (!(error instanceof MusterError) || !this.last) throw error;
+      const readingsAge = (this.last.readingsAge ?? 0) + Math.round((Date.now() - this.lastAt) / 1000);
+      return hasEnded(this.last.state)
+        ? this.last
+        : { ...this.last, state: 'unknown', readingsAge, findings: error.findings };
     }
   }
 

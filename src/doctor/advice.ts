@@ -2,7 +2,15 @@
 import type { Finding } from '../model/finding';
 import { formatDuration } from '../model/format';
 import { type Remedy, interfaceRemedy, jobRemedy } from '../model/remedy';
-import { CUDA_WORKER, type ClusterSpec, type JobSpec, type PoolSpec, flagValue, poolNamed } from '../model/spec';
+import {
+  CUDA_WORKER,
+  type ClusterSpec,
+  type JobSpec,
+  type PoolSpec,
+  flagValue,
+  poolNamed,
+  requestingPool,
+} from '../model/spec';
 
 type Advice = Partial<Pick<Finding, 'fix' | 'profile'>>;
 
@@ -14,6 +22,9 @@ interface Case {
   readonly said: string;
   readonly remedy: (key: string, values?: Parameters<typeof jobRemedy>[2]) => Remedy;
 }
+
+const ABOUT_THE_REQUEST = ['out-of-memory', 'walltime-exceeded', 'request-unsatisfiable'];
+const TO_TLS: Remedy = { key: ['network', 'protocol'], choices: [{ protocol: 'tls' }] };
 
 const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = {
   'python-env-broken'({ spec, job, said, remedy }) {
@@ -71,7 +82,7 @@ const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = 
     profile: remedy('memory', job.memory === null ? [] : [asProfileSize(job.memory * 2)]),
   }),
   'walltime-exceeded': ({ job, pool, remedy }) => ({
-    fix: `Ask for a longer \`${pool ? '' : 'scheduler.'}walltime\`.`,
+    fix: `Ask for a longer ${pool ? '`walltime`, or set `replace: true`' : '`scheduler.walltime`'}.`,
     profile: remedy('walltime', job.walltime === null ? [] : [formatDuration(job.walltime * 2)]),
   }),
   'request-unsatisfiable'({ pool, said, remedy }) {
@@ -83,7 +94,10 @@ const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = 
       profile: remedy(key ?? 'queue'),
     };
   },
-  preempted: () => ({ fix: 'Scale the pool to replace the job, or use a queue without preemption.' }),
+  preempted: ({ spec, pool, remedy }) => ({
+    fix: 'Scale the pool to replace the job, or use a queue without preemption.',
+    ...(pool && !spec.databricks && pool.maxReplacements === undefined && { profile: remedy('replace', [true]) }),
+  }),
   'node-failure': ({ pool }) => ({
     fix: `${pool ? 'Scale the pool to replace the job' : 'Launch the cluster again'}, and tell the site about the node.`,
   }),
@@ -94,10 +108,20 @@ const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = 
     profile: remedy('setup'),
   }),
   'ucx-device-missing': ({ job, remedy }) => ('UCX_NET_DEVICES' in job.env ? { profile: remedy('env') } : undefined),
+  'ucx-not-installed': ({ spec }) => spec.ucx && { profile: TO_TLS },
+  'ucx-transport-unavailable': ({ spec: { ucx } }) =>
+    ucx?.infiniband || ucx?.nvlink
+      ? {
+          fix: 'Turn off what the nodes lack under `network.ucx`, choose a queue that has it, or use TLS.',
+          profile: TO_TLS,
+        }
+      : undefined,
+  'submit-rejected': () => ({ fix: 'Correct what it names, or wait until you are below that limit.' }),
 };
 
 /** `poolName` is null for the scheduler. A warning takes the advice on the `cause` that it foresees. */
 export function withAdvice(finding: Finding, spec: ClusterSpec, poolName: string | null, cause = finding.id): Finding {
+  if (ABOUT_THE_REQUEST.includes(cause)) poolName = requestingPool(spec, poolName);
   const pool = poolNamed(spec, poolName);
   const advice = ADVISERS[cause]?.({
     spec,

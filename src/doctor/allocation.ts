@@ -4,10 +4,12 @@ import { type Finding, infoFinding, warningFinding } from '../model/finding';
 import { abridge, count, describeMemory, formatDuration } from '../model/format';
 import type { Observation, Telemetry, WorkerReport } from '../model/observation';
 import { jobRemedy } from '../model/remedy';
+import { prospectOf } from '../model/replacement';
 import { SILENT_SECONDS, silences } from '../model/silence';
-import { poolNamed } from '../model/spec';
+import { poolNamed, requestingPool } from '../model/spec';
 import { withAdvice } from './advice';
 import { nameWorkers } from './explainLosses';
+import { ONLY_WHILE_ATTACHED } from './upkeep';
 
 /** Dask pauses a worker here, and kills it at 95%. */
 const MEMORY_FRACTION = 0.8;
@@ -60,14 +62,17 @@ function fullMemory({ spec }: Observation, workers: readonly PooledWorker[]): Fi
   return [first.pool === null ? finding : withAdvice(finding, spec, first.pool, 'out-of-memory')];
 }
 
-function endingWalltime({ spec, jobs }: Observation): Finding[] {
+function endingWalltime(observation: Observation): Finding[] {
+  const { spec, jobs } = observation;
   const longest = Math.max(...spec.pools.map(({ walltime }) => walltime ?? USUAL_WALLTIME));
   const ending = jobs
-    .filter(({ pool, wanted, walltimeLeft }) => {
-      const walltime = (poolNamed(spec, pool) ?? spec.scheduler).walltime ?? longest;
-      return (
-        wanted && (walltimeLeft ?? Infinity) <= Math.min(WALLTIME_NOTICE_SECONDS, walltime * WALLTIME_NOTICE_FRACTION)
-      );
+    .filter((job) => {
+      const { pool, wanted, walltimeLeft, hostsScheduler } = job;
+      const walltime = (poolNamed(spec, requestingPool(spec, pool)) ?? spec.scheduler).walltime ?? longest;
+      const notice = Math.min(WALLTIME_NOTICE_SECONDS, walltime * WALLTIME_NOTICE_FRACTION);
+      // A job that is due a successor would have had one by half of that, if anyone were attached.
+      const isNear = (walltimeLeft ?? Infinity) <= (prospectOf(job, observation).kind === 'due' ? notice / 2 : notice);
+      return wanted && !hostsScheduler && isNear;
     })
     .sort((a, b) => (a.walltimeLeft ?? 0) - (b.walltimeLeft ?? 0));
   const [first] = ending;
@@ -85,7 +90,9 @@ function endingWalltime({ spec, jobs }: Observation): Finding[] {
       ),
       fix: endsAll
         ? 'The cluster ends with its scheduler, so save your results now.'
-        : 'Save your results now, or scale the pool up so that new jobs can carry on.',
+        : prospectOf(first, observation).kind === 'due'
+          ? `Its successor should be queued by now. ${ONLY_WHILE_ATTACHED}`
+          : 'Save your results now, or scale the pool up so that new jobs can carry on.',
     },
   ];
 }
@@ -110,6 +117,7 @@ function packedJobs({ spec, jobs }: Observation): Finding[] {
   );
   return [...groupBy(live, ({ pool }) => pool)].flatMap(([pool, own]) => {
     const [node, ...others] = new Set(own.flatMap(({ nodes }) => nodes));
+    if (poolNamed(spec, pool)?.adaptive) return [];
     if (own.length < 2 || others.length > 0 || own.some(({ nodes }) => nodes.length === 0)) return [];
     const fix = `That is fine unless you meant ${own.length} nodes. \`nodes\` asks for distinct ones.`;
     return [

@@ -14,6 +14,7 @@ import type { ClusterSpec } from '../model/spec';
 import { checkHost } from './checkHosts';
 import { checkNode } from './checkNode';
 import { checkRequests } from './checkRequests';
+import { compareUcx, withFallback } from './checkUcx';
 import { checkWorkspace } from './checkWorkspace';
 import { compareVersions, describeVersions } from './versions';
 
@@ -39,6 +40,7 @@ export function judgeCheck(spec: ClusterSpec, facts: CheckFacts): CheckReport {
     ...facts.probes.flatMap((probe) =>
       checkHost(spec, probe, facts).filter(({ severity }) => severity === 'error' || !isSettled(probe)),
     ),
+    ...compareUcx(spec, probes),
     ...compareVersions(hosts, laptop),
   ];
   const summary = [
@@ -50,7 +52,7 @@ export function judgeCheck(spec: ClusterSpec, facts: CheckFacts): CheckReport {
     ...probes.toReversed().flatMap(describeProbe),
     ...(laptop ? [`This machine: ${laptop.python} has ${describeVersions(laptop.versions)}.`] : []),
   ];
-  return { findings: gravestFirst(distinct(findings)), hosts, summary };
+  return { findings: gravestFirst(withFallback(spec, distinct(findings))), hosts, summary };
 }
 
 function distinct(findings: readonly Finding[]): Finding[] {
@@ -65,14 +67,19 @@ function nameJobs(pools: readonly (string | null)[]): string {
 
 function describeProbe({ pools, host, place, status, facts }: Probe): string[] {
   if (!facts) return [];
-  const { python, versions, acceptsArguments, gpus, reachesLoginAt, reachedAt, scratch } = facts;
+  const { python, versions, acceptsArguments, gpus, reachesLoginAt, reachedAt, scratch, ucx } = facts;
   const command = acceptsArguments
     ? ' The command loads, and accepts its arguments.'
     : status === 0
       ? ' Only running the command could check it.'
       : '';
   const environment = `${nameJobs(pools)} on ${host}: ${python} has ${describeVersions(versions)}.${command}`;
-  const found = gpus?.length ? [`GPUs of ${host}: ${gpus.join(', ')}.`] : [];
+  const found = [
+    ...(gpus?.length ? [`GPUs of ${host}: ${gpus.join(', ')}.`] : []),
+    ...(ucx?.version && ucx.faults.length === 0
+      ? [`UCX ${ucx.version} on ${host} has all that it is told to use.`]
+      : []),
+  ];
   if (place === 'login') return [environment, ...found];
   const interfaces = usableInterfaces(facts).map(({ name, address, speed }) => {
     const reach = reachedAt?.includes(address ?? '') ? 'reached' : 'not reached';

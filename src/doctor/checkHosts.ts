@@ -5,6 +5,7 @@ import { CHECK_SOURCE } from '../model/logs';
 import { jobRemedy } from '../model/remedy';
 import { type ClusterSpec, interfaceOf, poolNamed } from '../model/spec';
 import { withAdvice } from './advice';
+import { checkUcx } from './checkUcx';
 import { lacksInterface, schedulerLacksInterface } from './interfaces';
 import { findingOf, gistOf, rootCauses, shortened } from './logFindings';
 import { LogScan } from './logScan';
@@ -34,6 +35,7 @@ export function checkHost(
           ...checkNetwork(spec, probe, facts),
           ...checkFolders(spec, probe, facts),
           ...checkGpus(spec, probe, facts),
+          ...checkUcx(spec, probe),
         ]
       : []),
   ];

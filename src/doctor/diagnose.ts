@@ -7,11 +7,13 @@ import type { Observation } from '../model/observation';
 import { isSchedulerSilent } from '../model/silence';
 import { withAdvice } from './advice';
 import { judgeAllocation } from './allocation';
+import { UCX_UNPROTECTED, fallbackFinding } from './checkUcx';
 import { judgePlatform } from './databricks';
 import { explainLosses, nameWorkers } from './explainLosses';
 import { findingOf, rootCauses } from './logFindings';
 import type { Scans } from './logScan';
 import type { Loss } from './losses';
+import { judgeUpkeep } from './upkeep';
 import { judgeWork } from './work';
 
 export interface Logs {
@@ -31,6 +33,7 @@ export function diagnose(observation: Observation, losses: readonly Loss[], logs
     ...complaints(observation, new Map([...logs.recent].filter(([source]) => !lost.has(source)))),
     ...(isReporting ? judgeAllocation(observation, telemetry, lost) : []),
     ...(observation.platform ? judgePlatform(observation.platform) : []),
+    ...judgeUpkeep(observation),
     ...remarks(observation),
   ];
   const ids = new Set(findings.map(({ id }) => id));
@@ -83,7 +86,7 @@ function openWarnings({ warnings, jobs, telemetry }: Observation, losses: readon
 const LASTING_WARNINGS = ['local-directory-shared', 'dask-unsupported'];
 
 function remarks(observation: Observation): Finding[] {
-  const { spec, schedulerQuit, queueError } = observation;
+  const { spec, schedulerQuit, queueError, scheduler, ucxFallback } = observation;
   const idle = `The cluster ended itself after ${formatDuration(spec.idleTimeout)} without work.`;
   return [
     isSchedulerSilent(observation) &&
@@ -99,6 +102,8 @@ function remarks(observation: Observation): Finding[] {
         'Muster keeps asking.',
         linesOf(queueError),
       ),
+    ucxFallback !== undefined && fallbackFinding(linesOf(ucxFallback)),
+    scheduler?.address.startsWith('ucx') === true && UCX_UNPROTECTED,
     schedulerQuit === 'shutdown' &&
       infoFinding('client-shutdown', 'A client shut the cluster down.', 'Use client.close() to leave it running.'),
     schedulerQuit === 'idle' && infoFinding('idle-timeout', idle, 'Launch it again, or raise `idle-timeout`.'),

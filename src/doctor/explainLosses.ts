@@ -4,7 +4,7 @@ import { type Finding, errorFinding, warningFinding } from '../model/finding';
 import { abridge, count } from '../model/format';
 import { SCHEDULER_SOURCE, jobSource } from '../model/logs';
 import type { Observation } from '../model/observation';
-import { interfaceRemedy } from '../model/remedy';
+import { interfaceRemedy, jobRemedy } from '../model/remedy';
 import type { Job } from '../model/snapshot';
 import { interfaceOf, poolNamed } from '../model/spec';
 import { withAdvice } from './advice';
@@ -28,6 +28,7 @@ export function explainLosses(observation: Observation, losses: readonly Loss[],
     unreachableAt !== null
       ? 'unreachable'
       : (job.fault ??
+        (exitStatus === 0 ? job.history?.departure?.reason : undefined) ??
         sighting?.cause.id ??
         JSON.stringify([exitStatus, scan?.lastWords.headline?.text.replace(/\d+/g, '')]));
   const groups = groupBy(
@@ -87,6 +88,8 @@ function withAdviceFor(group: readonly [Autopsy, ...Autopsy[]], observation: Obs
 
 function explainEnd({ name, job, host, exitStatus, sighting, scan, isLooping }: Autopsy, subject: string): Finding {
   const lastWords = shortened(scan?.lastWords.lines ?? []);
+  if (job.fault === 'submit-rejected')
+    return errorFinding(job.fault, `${subject} cannot start. ${job.explanation}`, '');
   if (job.fault !== null) {
     const why = `${job.explanation} (${job.reason})`;
     const how = job.fault === 'request-unsatisfiable' ? `can never start. Job ${job.id}` : `ended with job ${job.id}`;
@@ -95,6 +98,15 @@ function explainEnd({ name, job, host, exitStatus, sighting, scan, isLooping }: 
   }
 
   if (isLooping && sighting) return findingOf(sighting, `${subject} died at every start, before any task had run`);
+  if (exitStatus === 0 && job.history?.departure)
+    return {
+      ...warningFinding(
+        'worker-retired',
+        `${subject} retired ahead of the walltime, and handed the results to other workers.`,
+        'Scale the pool to replace the job. With `replace: true`, Muster does that in time.',
+      ),
+      profile: jobRemedy(job.pool, 'replace', [true]),
+    };
   if (exitStatus === 0 && !sighting && scan?.hasRetired)
     return warningFinding(
       'worker-retired',

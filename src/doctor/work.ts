@@ -2,9 +2,9 @@
 import { groupBy, sum } from '../model/collections';
 import { type Finding, errorFinding, warningFinding } from '../model/finding';
 import { abridge, count } from '../model/format';
-import type { Observation, Resources, StuckTasks, Telemetry, WorkerReport } from '../model/observation';
+import type { Observation, StuckTasks, Telemetry, WorkerReport } from '../model/observation';
 import { isLive } from '../model/snapshot';
-import { type PoolSpec, flagValue, poolNamed } from '../model/spec';
+import { type PoolSpec, type Resources, mayProvide, poolNamed, provides } from '../model/spec';
 
 /** Work stealing has had many turns by then. */
 const IMBALANCE_SECONDS = 3;
@@ -62,7 +62,7 @@ function explainPinned(groups: readonly [StuckTasks, ...StuckTasks[]], telemetry
   return errorFinding(
     'pinned-worker-lost',
     `${nameTasks(groups)} can never run. It is pinned to ${describe(groups[0])}.`,
-    'Cancel it, and submit it to the current workers. A pin by IP address or by a resource outlasts a restart.',
+    'Cancel it, and submit it to the current workers. muster.run_collective restarts ranks together, and `pinned-timeout` fails such tasks.',
     groups.slice(0, 6).map((tasks) => `${tasks.task} waits for ${describe(tasks)}`),
   );
 }
@@ -122,13 +122,15 @@ interface Awaited {
 
 function awaitedWorkers({ spec, jobs }: Observation, { workers }: Telemetry): Awaited[] {
   const connected = new Set(workers.map(({ name }) => name));
-  return jobs.flatMap((job) => {
+  const growing = spec.pools.flatMap((pool) => (pool.adaptive ? [{ name: '', pool }] : []));
+  const queued = jobs.flatMap((job) => {
     const pool = poolNamed(spec, job.pool);
     if (!pool || !job.wanted || !isLive(job.state) || job.fault !== null) return [];
     return job.workers.flatMap(({ name, exitStatus }) =>
       exitStatus === null && !connected.has(name) ? [{ name, pool }] : [],
     );
   });
+  return [...queued, ...growing];
 }
 
 /** A connected worker that fits is only paused. One that is awaited will have a new address, on a host yet unknown. */
@@ -140,13 +142,8 @@ function hasProspects(tasks: StuckTasks, workers: readonly WorkerReport[], await
     provides(offered, resources) &&
     (isFree || address in addresses || hosts.some((host) => host === name || address.includes(`//${host}:`)));
   const mayFit = ({ name, pool }: Awaited): boolean =>
-    (provides(pool.resources, resources) || flagValue(pool.args, '--resources') !== undefined) &&
-    (isFree || hosts.some((host) => host === name || /^[\d.]+$/.test(host)));
+    mayProvide(pool, resources) && (isFree || hosts.some((host) => host === name || /^[\d.]+$/.test(host)));
   return workers.some(fits) || awaited.some(mayFit);
-}
-
-function provides(offered: Resources | undefined, needed: Resources): boolean {
-  return Object.entries(needed).every(([name, amount]) => (offered?.[name] ?? 0) >= amount);
 }
 
 function describeResources(resources: Resources): string {

@@ -10,7 +10,7 @@ import { newCluster } from './newCluster';
 import { openProfile } from './profileCommands';
 import type { Request, Views } from './request';
 import type { Row } from './rows';
-import { openWalkthrough, previewScripts, showLogs, showOneLog, showPlacement } from './viewCommands';
+import { measureNetwork, openWalkthrough, previewScripts, showLogs, showOneLog, showPlacement } from './viewCommands';
 
 const COMMANDS: Readonly<Record<string, (request: Request) => Promise<void>>> = {
   'muster.launch': launch,
@@ -27,6 +27,8 @@ const COMMANDS: Readonly<Record<string, (request: Request) => Promise<void>>> = 
   'muster.attach': attach,
   'muster.refresh': refresh,
   'muster.showPlacement': showPlacement,
+  'muster.bench': measureNetwork,
+  'muster.benchGpus': (request) => measureNetwork(request, true),
   'muster.showLogs': showLogs,
   'muster.showOneLog': showOneLog,
   'muster.previewScripts': previewScripts,

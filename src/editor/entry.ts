@@ -103,7 +103,7 @@ export class Entry {
       try {
         if (!this.isLive) this.adopt(await this.clusters.find(this.host, this.name));
         this.trouble = undefined;
-        this.show(await this.cluster?.poll());
+        this.show(await this.cluster?.tend());
       } catch (error) {
         [this.trouble] = findingsOf(error);
         this.onChange(this);

@@ -98,14 +98,13 @@ export async function scale(request: Request): Promise<void> {
     'Scale which pool?',
   );
   if (!pool) return;
+  const most = pool.maxJobs ?? MAX_JOBS_PER_POOL;
   const answer = await vscode.window.showInputBox({
     title: `Scale ${entry.name}`,
-    prompt: `Number of ${unit}s in pool ${pool.name}. Each runs ${count(pool.workersPerJob, 'worker')}.`,
+    prompt: `Number of ${unit}s in pool ${pool.name}. Each runs ${count(pool.workersPerJob, 'worker')}.${pool.maxJobs === null ? '' : ' The pool is adaptive, and keeps at least this many from now on.'}`,
     value: String(pool.jobs),
     validateInput: (text) =>
-      /^\s*\d+\s*$/.test(text) && Number(text) <= MAX_JOBS_PER_POOL
-        ? undefined
-        : `Enter a whole number from 0 to ${MAX_JOBS_PER_POOL}.`,
+      /^\s*\d+\s*$/.test(text) && Number(text) <= most ? undefined : `Enter a whole number from 0 to ${most}.`,
   });
   if (answer === undefined) return;
   await request.catalog.forUser(entry.host, () =>

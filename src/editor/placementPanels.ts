@@ -3,7 +3,7 @@ import { findingsOf } from '../model/finding';
 import { type FromWebview, MOST_WORKERS_ON_CARDS, type ToWebview, isFromWebview } from '../model/messages';
 import type { Catalog } from './catalog';
 import type { Entry } from './entry';
-import { placementPage } from './placementPage';
+import { openWebviewPanel } from './webviewPanel';
 
 const TAIL_BYTES = 16 * 1024;
 const MOST_LINES_AT_ONCE = 500;
@@ -13,6 +13,7 @@ const COMMANDS = {
   scale: 'muster.scale',
   stop: 'muster.stop',
   dashboard: 'muster.openDashboard',
+  bench: 'muster.bench',
   logs: 'muster.showLogs',
   workerLog: 'muster.showLogs',
   findingLog: 'muster.showFinding',
@@ -53,20 +54,11 @@ class PlacementPanel {
     private readonly entry: Entry,
     extension: vscode.Uri,
   ) {
-    const assets = vscode.Uri.joinPath(extension, 'dist', 'webview');
-    const options = { enableScripts: true, enableFindWidget: true, localResourceRoots: [assets] };
-    this.view = vscode.window.createWebviewPanel(
-      'muster.placement',
-      `${entry.name}: Placement`,
-      vscode.ViewColumn.Active,
-      options,
-    );
-    this.view.iconPath = vscode.Uri.joinPath(extension, 'media', 'icon.png');
+    this.view = openWebviewPanel(extension, 'placement', `${entry.name}: Placement`);
     this.view.onDidDispose(() => this.select(undefined));
     // A hidden page is thrown away, and selects again when it comes back.
     this.view.onDidChangeViewState(() => this.view.visible || this.select(undefined));
     this.view.webview.onDidReceiveMessage((message: unknown) => isFromWebview(message) && this.receive(message));
-    this.view.webview.html = placementPage(this.view.webview, assets);
   }
 
   update(): void {

@@ -8,6 +8,7 @@ import type { Documents } from './documents';
 import type { Entry } from './entry';
 import type { LaunchRow, LaunchesTree } from './launchesTree';
 import type { LogChannels } from './logChannels';
+import type { NetworkPanels } from './networkPanels';
 import type { Notifier } from './notifier';
 import type { PlacementPanels } from './placementPanels';
 import { offerNewCluster } from './profileCommands';
@@ -17,6 +18,7 @@ import { clusterRow } from './rows';
 export interface Views {
   readonly logs: LogChannels;
   readonly panels: PlacementPanels;
+  readonly network: NetworkPanels;
   readonly documents: Documents;
   readonly notifier: Notifier;
   readonly launches: LaunchesTree;

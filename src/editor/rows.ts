@@ -1,9 +1,9 @@
 /** What the sidebar shows, as plain data. */
 import { groupBy, naturalOrder } from '../model/collections';
 import { type Finding, formatFinding } from '../model/finding';
-import { describeAbsence, describeActivity, describeJob, siteName, workerRatio } from '../model/format';
+import { describeAbsence, describeActivity, describeJob, describeRank, siteName, workerRatio } from '../model/format';
 import type { LogSelection } from '../model/logs';
-import type { AbsentWorker, Snapshot, Worker } from '../model/snapshot';
+import type { AbsentWorker, Job, Snapshot, Worker } from '../model/snapshot';
 import type { Entry } from './entry';
 import { type Icon, JOB_ICONS, SEVERITY_ICONS, SPINNER, STATE_ICONS, WORKER_ICONS, clusterIcon } from './icons';
 
@@ -87,8 +87,8 @@ function jobRows(parent: string, snapshot: Snapshot): Row[] {
   return snapshot.jobs.map((job) => ({
     id: `${parent} job ${job.id}`,
     label: `${job.pool ?? 'scheduler'} ${job.id}`,
-    description: describeJob(job),
-    tooltip: `Job ${job.id} is ${describeJob(job)}${job.reason === null ? '' : ` (${job.reason})`}`,
+    description: describeJob(byTheMinute(job)),
+    tooltip: `Job ${job.id} is ${describeJob(byTheMinute(job))}${job.reason === null ? '' : ` (${job.reason})`}`,
     icon: JOB_ICONS[job.state],
     kind: 'log',
     selection: { job: job.id },
@@ -99,13 +99,24 @@ function jobRows(parent: string, snapshot: Snapshot): Row[] {
   }));
 }
 
+/** A change redraws the tree, which closes the tooltip that the user is reading. */
+function byTheMinute(job: Job): Job {
+  const { walltimeLeft: left } = job;
+  return left === null || left < 60 ? job : { ...job, walltimeLeft: left - (left % 60) };
+}
+
 function workerRow(parent: string, worker: Worker | AbsentWorker): Row {
   const isAbsent = 'state' in worker;
   const doing = isAbsent ? describeAbsence(worker) : describeActivity(worker);
   return {
     id: `${parent} worker ${worker.name}`,
     label: worker.name,
-    description: [worker.host, ...(isAbsent ? [] : worker.gpus.map(({ index }) => `GPU ${index ?? '?'}`)), doing]
+    description: [
+      worker.host,
+      ...(isAbsent ? [] : worker.gpus.map(({ index }) => `GPU ${index ?? '?'}`)),
+      !isAbsent && worker.collective && describeRank(worker.collective),
+      doing,
+    ]
       .filter(Boolean)
       .join(' · '),
     tooltip: isAbsent

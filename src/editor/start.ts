@@ -4,6 +4,7 @@ import { registerCommands } from './commands';
 import { Documents } from './documents';
 import { LaunchesTree } from './launchesTree';
 import { LogChannels } from './logChannels';
+import { NetworkPanels } from './networkPanels';
 import { Notifier } from './notifier';
 import { PlacementPanels } from './placementPanels';
 import { registerProfileLanguage } from './profileLanguage';
@@ -16,6 +17,7 @@ export async function startEditor(context: vscode.ExtensionContext): Promise<voi
   const views = {
     logs: new LogChannels(),
     panels: new PlacementPanels(context.extensionUri, catalog),
+    network: new NetworkPanels(context.extensionUri),
     documents: new Documents(),
     notifier: new Notifier(catalog),
     launches: new LaunchesTree(catalog),

@@ -1,5 +1,5 @@
 import * as vscode from 'vscode';
-import { describeProgress, workerRatio } from '../model/format';
+import { describeProgress, describeTimeLeft, walltimeLeftOf, workerRatio } from '../model/format';
 import type { ClusterState, Snapshot } from '../model/snapshot';
 import type { Catalog } from './catalog';
 import type { Entry } from './entry';
@@ -42,13 +42,16 @@ export function createStatusBar(catalog: Catalog): vscode.Disposable {
     const { snapshot } = entry;
     const { name, state, findings } = snapshot;
     const hasCount = state === 'starting' || state === 'ready' || state === 'degraded';
-    item.text = `$(${clusterIcon(snapshot).id}) ${name} ${hasCount ? workerRatio(snapshot) : state}`;
+    const left = hasCount ? walltimeLeftOf(snapshot) : null;
+    const countdown = left === null ? '' : `${describeTimeLeft(left)} left`;
+    const isEnding = findings.some(({ id }) => id === 'walltime-ending') && countdown !== '';
+    item.text = `$(${clusterIcon(snapshot).id}) ${name} ${hasCount ? workerRatio(snapshot) : state}${isEnding ? ` · ${countdown}` : ''}`;
     const news = findings
       .slice(0, MOST_FINDINGS_SHOWN)
       .map(({ message }) => message)
       .join('\n');
     item.tooltip = withoutIcons(
-      `${name} is ${state}. ${news || (state === 'starting' ? describeProgress(snapshot) : 'Click to show its placement.')}`,
+      `${name} is ${state}${countdown && `, with ${countdown}`}. ${news || (state === 'starting' ? describeProgress(snapshot) : 'Click to show its placement.')}`,
     );
     item.backgroundColor = needsAttention(snapshot)
       ? new vscode.ThemeColor('statusBarItem.warningBackground')

@@ -12,6 +12,11 @@ export async function showPlacement(request: Request): Promise<void> {
   if (target) request.views.panels.show(target.entry);
 }
 
+export async function measureNetwork(request: Request, gpu = false): Promise<void> {
+  const target = await launchedEntry(request, 'Measure the network of which cluster?', 'live');
+  if (target) await request.views.network.measure(target.entry, target.cluster, gpu);
+}
+
 export async function showLogs(request: Request): Promise<void> {
   const past = request.launchRow?.launch;
   if (past) return request.views.logs.show(past.name, past.cluster, {});

@@ -19,3 +19,9 @@ export function sum(values: readonly number[]): number {
 
 /** Puts node2 before node10. */
 export const naturalOrder: (a: string, b: string) => number = new Intl.Collator('en', { numeric: true }).compare;
+
+export function median(values: readonly number[]): number | null {
+  const sorted = values.toSorted((a, b) => a - b);
+  const middle = sorted.slice(Math.floor((sorted.length - 1) / 2), Math.floor(sorted.length / 2) + 1);
+  return middle.length > 0 ? sum(middle) / middle.length : null;
+}

@@ -1,7 +1,17 @@
 import { sum } from './collections';
 import { type DatabricksSpec, type NodeType, isWorkspace, profileOf } from './databricks';
-import { type AbsentWorker, type Gpu, type Job, type Snapshot, type Worker, usableWorkers } from './snapshot';
+import {
+  type AbsentWorker,
+  type Gpu,
+  type Job,
+  type Rank,
+  type Snapshot,
+  type Worker,
+  usableWorkers,
+} from './snapshot';
 import { type ClusterSpec, type PoolSpec, workersPerJob } from './spec';
+
+const LAST_SECONDS = 300;
 
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${amount} ${amount === 1 ? noun : plural}`;
@@ -37,8 +47,9 @@ export function workerRatio(snapshot: Snapshot): string {
 }
 
 /** To follow a word, with its own space. Loopback is no news. */
-export function describeInterfaces({ interfaces, backend }: Snapshot): string {
-  return interfaces.length > 0 && backend !== 'local' ? ` over ${interfaces.join(' and ')}` : '';
+export function describeInterfaces({ interfaces, backend, scheduler }: Snapshot): string {
+  const network = interfaces.length > 0 && backend !== 'local' ? ` over ${interfaces.join(' and ')}` : '';
+  return `${network}${scheduler?.address.startsWith('ucx') ? ' with UCX' : ''}`;
 }
 
 function describeRequest(pool: PoolSpec): string {
@@ -52,6 +63,18 @@ function describeRequest(pool: PoolSpec): string {
     queue !== null && `in queue ${queue}`,
   ];
   return `${name}: ${count(jobs * workersPerJob(pool), 'worker')} in ${terms.filter(Boolean).join(' ')}`;
+}
+
+function describeUpkeep(pool: PoolSpec): string[] {
+  const { name, adaptive, maxReplacements } = pool;
+  const duties = [
+    adaptive &&
+      `keeps ${adaptive.minJobs} to ${count(adaptive.maxJobs, 'job')} of ${count(workersPerJob(pool), 'worker')} as the work needs`,
+    maxReplacements && `replaces each job up to ${count(maxReplacements, 'time')}`,
+  ].filter(Boolean);
+  return duties.length > 0
+    ? [`While VS Code or \`muster watch\` is attached, pool ${name} ${duties.join(', and ')}.`]
+    : [];
 }
 
 function describeTotal(pools: readonly PoolSpec[]): string {
@@ -86,12 +109,17 @@ export function describeNodeType({ cores, memory, gpus }: NodeType): string {
 }
 
 /** What launching will ask for, line by line. */
-export function describeLaunch({ pools, scheduler, backend, databricks }: ClusterSpec): string[] {
+export function describeLaunch({ pools, scheduler, backend, databricks, ucx }: ClusterSpec): string[] {
   if (databricks) return [...pools.map((pool) => describeNodes(pool, databricks)), describeAutoTermination(databricks)];
   const requested = pools.filter((pool) => pool.jobs > 0);
   const hasJob = backend !== 'local' && scheduler.placement === 'job';
   const schedulerJob = hasJob ? `, and a job of ${count(scheduler.cores, 'core')} for the scheduler` : '';
-  return [...requested.map(describeRequest), `In total: ${describeTotal(requested)}${schedulerJob}.`];
+  return [
+    ...requested.map(describeRequest),
+    `In total: ${describeTotal(requested)}${schedulerJob}.`,
+    ...pools.flatMap(describeUpkeep),
+    ...(ucx ? ['UCX is neither authenticated nor encrypted: anyone who can reach the nodes can run code as you.'] : []),
+  ];
 }
 
 export function describePercent(percent: number | null): string {
@@ -111,14 +139,35 @@ export function describeRestarts({ restarts, events }: Worker): string {
   return restarts === 0 ? '' : `restarted${restarts > 1 ? ` ${restarts} times` : ''}${reason ? `: ${reason}` : ''}`;
 }
 
-export function describeJob({ state, explanation, nodes }: Job): string {
+/** In whole minutes until the last few, so that it does not flicker for hours. */
+export function describeTimeLeft(seconds: number): string {
+  return formatDuration(seconds < LAST_SECONDS ? seconds : seconds - (seconds % 60));
+}
+
+/** Until a job ends that nothing will replace, or null if there is no such limit. */
+export function walltimeLeftOf({ jobs, pools, scheduler }: Snapshot): number | null {
+  const renewed = new Set(pools.flatMap(({ name, replacesJobs }) => (replacesJobs ? [name] : [])));
+  const hasOwnJob = jobs.some(({ pool }) => pool === null);
+  const final = jobs.filter(({ pool }, at) => !renewed.has(pool ?? '') || (at === 0 && !hasOwnJob && scheduler));
+  const left = final.reduce((least, job) => Math.min(least, job.walltimeLeft ?? Infinity), Infinity);
+  return left < Infinity ? left : null;
+}
+
+export function describeRank({ rank, size, attempt, state }: Rank): string {
+  const progress = { gathering: ', gathering', running: '', done: ', done' }[state];
+  return `rank ${rank} of ${size}${attempt > 0 ? `, retry ${attempt}` : ''}${progress}`;
+}
+
+export function describeJob({ state, explanation, nodes, walltimeLeft }: Job): string {
   const where = nodes.length > 0 ? ` on ${abridge(nodes)}` : '';
-  return `${state}${where}${explanation === null ? '' : `: ${explanation}`}`;
+  const left = walltimeLeft === null ? '' : `, ${describeTimeLeft(walltimeLeft)} left`;
+  return `${state}${where}${left}${explanation === null ? '' : `: ${explanation}`}`;
 }
 
 export function describeActivity(worker: Worker): string {
   if (worker.reachable === null) return 'joining';
   if (!worker.reachable) return 'unreachable';
+  if (worker.retiring) return worker.executing === 0 ? 'retiring' : `retiring, ${worker.executing} running`;
   return `${worker.executing === 0 ? 'idle' : `${worker.executing} running`}, ${worker.completed} done`;
 }
 
@@ -133,7 +182,8 @@ export function describeProgress(snapshot: Snapshot): string {
   const isInCloud = snapshot.backend === 'databricks';
   if (waiting?.pool === null) return `${isInCloud ? 'the cluster is pending' : "the scheduler's job is queued"}${why}`;
   if (snapshot.state === 'unknown') return 'waiting for the site to answer';
-  if (snapshot.scheduler === null) return 'the scheduler is starting';
+  if (snapshot.scheduler === null)
+    return waiting && waiting === snapshot.jobs[0] ? `its job is queued${why}` : 'the scheduler is starting';
   const pending = snapshot.jobs.filter((job) => job.state === 'pending').length;
   return `${workerRatio(snapshot)} workers ready${waiting ? `, ${isInCloud ? `${count(pending, 'node')} pending` : `${count(pending, 'job')} queued`}${why}` : ''}`;
 }

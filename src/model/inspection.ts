@@ -50,6 +50,8 @@ export interface Preflight {
   readonly findings: readonly Finding[];
   /** What its failed probes printed. */
   readonly log: readonly string[];
+  /** Why the launch is to use TLS in place of UCX. */
+  readonly ucxFallback?: string | undefined;
 }
 
 /** As src/remote/muster_node/probe.py writes them. */
@@ -62,11 +64,32 @@ export interface HostFacts extends HostNetwork {
   readonly scratch: Folder | null;
   /** Their models, if the job asks for GPUs and would get them on this host. */
   readonly gpus: readonly string[] | null;
+  /** Set where the cluster is to use UCX. */
+  readonly ucx?: UcxFacts | null;
   /** False if that could be told only by running the command. */
   readonly acceptsArguments?: boolean;
   /** Of a compute node: the login node's address that it reaches, and its own that the login node reaches. */
   readonly reachesLoginAt?: string | null;
   readonly reachedAt?: readonly string[];
+}
+
+/** As src/remote/muster_node/ucx_check.py finds them. */
+export interface UcxFacts {
+  /** Null if there is no `ucx_info`. */
+  readonly version: string | null;
+  /** The variables that every process must agree on. */
+  readonly settings: Readonly<Record<string, string>>;
+  readonly faults: readonly UcxFault[];
+  readonly output: readonly string[];
+}
+
+export interface UcxFault {
+  readonly kind: 'binding' | 'device' | 'transport' | 'obsolete';
+  readonly message: string;
+  /** The variable that asks for it. */
+  readonly setting: string | null;
+  readonly isFatal: boolean;
+  readonly dependsOnHardware: boolean;
 }
 
 /** By package, with `python` among them. */

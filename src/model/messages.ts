@@ -1,4 +1,6 @@
-/** Everything that the extension and the placement view say to each other. */
+/** Everything that the extension and its webviews say to each other. */
+import type { BenchProgress, BenchReport } from './benchmark';
+import type { Finding } from './finding';
 import type { GpuTrace } from './gpuHistory';
 import type { Snapshot } from './snapshot';
 
@@ -16,12 +18,29 @@ export interface ShowMessage {
 export type ToWebview =
   ShowMessage | { readonly type: 'log'; readonly worker: string; readonly lines: readonly string[] };
 
-const ACTIONS = ['launch', 'scale', 'stop', 'logs', 'dashboard'] as const;
+const ACTIONS = ['launch', 'scale', 'stop', 'logs', 'dashboard', 'bench'] as const;
 
 export type FromWebview =
   | { readonly type: 'loaded' | 'deselect' | (typeof ACTIONS)[number] }
   | { readonly type: 'select' | 'workerLog'; readonly worker: string }
   | { readonly type: 'findingLog' | 'findingKey'; readonly index: number };
+
+export interface NetworkMessage {
+  readonly type: 'network';
+  readonly name: string;
+  readonly hasGpus: boolean;
+  /** Null unless a run is under way. */
+  readonly progress: BenchProgress | null;
+  readonly report: BenchReport | null;
+  /** Why the last run gave no report. */
+  readonly trouble: readonly Finding[];
+}
+
+const NETWORK_ACTIONS = ['loaded', 'measure', 'measureGpus'] as const;
+
+export interface FromNetworkView {
+  readonly type: (typeof NETWORK_ACTIONS)[number];
+}
 
 function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null;
@@ -45,4 +64,16 @@ export function isToWebview(message: unknown): message is ToWebview {
     typeof snapshot.state === 'string' &&
     ['jobs', 'workers', 'absentWorkers', 'findings'].every((key) => isListOfObjects(snapshot[key]));
   return type === 'show' && typeof name === 'string' && isObject(history) && (snapshot === null || isSnapshot);
+}
+
+export function isFromNetworkView(message: unknown): message is FromNetworkView {
+  return isObject(message) && NETWORK_ACTIONS.some((type) => type === message.type);
+}
+
+export function isNetworkMessage(message: unknown): message is NetworkMessage {
+  if (!isObject(message)) return false;
+  const { type, name, report, trouble } = message;
+  const isReport =
+    isObject(report) && ['nodes', 'links', 'earlier', 'findings'].every((key) => Array.isArray(report[key]));
+  return type === 'network' && typeof name === 'string' && Array.isArray(trouble) && (report === null || isReport);
 }

@@ -2,7 +2,8 @@ import type { PlatformReport } from './databricks';
 import type { Finding } from './finding';
 import type { HostNetwork } from './inspection';
 import type { Gpu, Job, Snapshot, Worker, WorkerEvent } from './snapshot';
-import type { ClusterSpec } from './spec';
+import type { ClusterSpec, Resources } from './spec';
+import type { JobHistory, Upkeep } from './upkeep';
 
 /** The facts that a backend gathers about one launch. The cluster layer makes a Snapshot of them. */
 export interface Observation {
@@ -15,7 +16,7 @@ export interface Observation {
   readonly ending: Ending | null;
   /** What the quick check warned of. */
   readonly warnings: readonly Finding[];
-  readonly scheduler: Snapshot['scheduler'];
+  readonly scheduler: Omit<NonNullable<Snapshot['scheduler']>, 'host'> | null;
   /** Set when the scheduler chose to end. */
   readonly schedulerQuit: 'idle' | 'no-workers' | 'shutdown' | null;
   /** The scheduler's job comes first. */
@@ -24,6 +25,10 @@ export interface Observation {
   /** The batch system's complaint, when it could not be asked. */
   readonly queueError: string | null;
   readonly platform?: PlatformReport;
+  /** Left out where the platform looks after its own nodes. */
+  readonly upkeep?: Upkeep;
+  /** Why TLS has taken the place of UCX. */
+  readonly ucxFallback?: string | undefined;
 }
 
 export function schedulerQuitOf(reason: string | null | undefined): Observation['schedulerQuit'] {
@@ -43,7 +48,8 @@ export type JobFault =
   | 'preempted'
   | 'node-failure'
   | 'nodes-short'
-  | 'scheduler-unreachable';
+  | 'scheduler-unreachable'
+  | 'submit-rejected';
 
 export interface ObservedJob extends Job {
   /** False once scaling has let it go. */
@@ -55,6 +61,9 @@ export interface ObservedJob extends Job {
   readonly fault: JobFault | null;
   readonly exitStatus: number | null;
   readonly workers: readonly PlannedWorker[];
+  /** The scheduler's entry then has the same id. */
+  readonly hostsScheduler?: boolean;
+  readonly history?: JobHistory;
 }
 
 export interface PlannedWorker {
@@ -79,18 +88,28 @@ export interface Telemetry {
   readonly hasWorked?: boolean;
   readonly stuckTasks?: readonly StuckTasks[];
   readonly scheduler?: HostNetwork;
+  readonly demand?: Demand | null;
 }
 
-export type Resources = Readonly<Record<string, number>>;
+/** What the scheduler's own adaptive target comes to. */
+export interface Demand {
+  readonly workers: number;
+  /** The most that it has been over `shrink-after`, once that long has passed. */
+  readonly peak: number | null;
+  /** What waiting tasks ask for. An empty entry is a task that any worker can run. */
+  readonly needs: readonly Resources[];
+}
 
-export type WorkerReport = Omit<Worker, 'job' | 'pool' | 'restarts' | 'gpus' | 'events' | 'interface'> & {
-  /** Its CUDA_VISIBLE_DEVICES, and in the same order what could be read of each. */
-  readonly gpus: readonly string[];
-  readonly gpuReadings: readonly (Gpu | null)[];
-  readonly interface?: string | null;
-  readonly resources?: Resources;
-  readonly waits?: Waits;
-};
+type Later = 'interface' | 'collective' | 'retiring';
+
+export type WorkerReport = Omit<Worker, 'job' | 'pool' | 'restarts' | 'gpus' | 'events' | Later> &
+  Partial<Pick<Worker, Later>> & {
+    /** Its CUDA_VISIBLE_DEVICES, and in the same order what could be read of each. */
+    readonly gpus: readonly string[];
+    readonly gpuReadings: readonly (Gpu | null)[];
+    readonly resources?: Resources;
+    readonly waits?: Waits;
+  };
 
 /** Durations are seconds without a break. */
 export interface Waits {

@@ -11,10 +11,10 @@ export interface Snapshot {
   readonly launchId: string;
   readonly state: ClusterState;
   readonly expectedWorkers: number;
-  readonly scheduler: { readonly address: string; readonly dashboardPort: number } | null;
+  readonly scheduler: { readonly address: string; readonly dashboardPort: number; readonly host: string | null } | null;
   /** Those that the connected workers listen on. */
   readonly interfaces: readonly string[];
-  readonly pools: readonly { readonly name: string; readonly jobs: number; readonly workersPerJob: number }[];
+  readonly pools: readonly Pool[];
   readonly jobs: readonly Job[];
   /** Connected now. */
   readonly workers: readonly Worker[];
@@ -28,9 +28,19 @@ export interface Snapshot {
   readonly findings: readonly Finding[];
 }
 
+export interface Pool {
+  readonly name: string;
+  readonly jobs: number;
+  readonly workersPerJob: number;
+  /** Both null unless it is adaptive. */
+  readonly minJobs: number | null;
+  readonly maxJobs: number | null;
+  readonly replacesJobs: boolean;
+}
+
 export interface Job {
   readonly id: string;
-  /** Null for the scheduler's job. */
+  /** Null for the scheduler's job. A colocated scheduler has none. */
   readonly pool: string | null;
   readonly state: JobState;
   /** The batch system's own word for why the job waits or ended. */
@@ -52,6 +62,9 @@ export interface Worker {
   readonly interface: string | null;
   /** Whether the scheduler can connect to it; null until that has been tried. */
   readonly reachable: boolean | null;
+  /** It takes no more tasks, and leaves when its results have moved. */
+  readonly retiring: boolean;
+  readonly collective: Rank | null;
   readonly threads: number;
   readonly executing: number;
   readonly assigned: number;
@@ -67,10 +80,21 @@ export interface Worker {
   readonly events: readonly WorkerEvent[];
 }
 
+/** A worker's part in a call of `muster.run_collective`. */
+export interface Rank {
+  readonly rank: number;
+  readonly size: number;
+  /** Counts from 0. */
+  readonly attempt: number;
+  readonly state: 'gathering' | 'running' | 'done';
+}
+
 export interface WorkerEvent {
   /** Seconds since the epoch. */
   readonly at: number;
-  readonly kind: 'joined' | 'left' | 'restarted';
+  readonly kind: 'joined' | 'left' | 'restarted' | 'retired';
+  /** The worker's at that time. */
+  readonly address?: string;
   /** Why a restarted worker had died. */
   readonly reason: string | null;
 }
@@ -103,7 +127,7 @@ export interface AbsentWorker {
 }
 
 export function usableWorkers(snapshot: Pick<Snapshot, 'workers'>): number {
-  return snapshot.workers.filter((worker) => worker.reachable).length;
+  return snapshot.workers.filter((worker) => worker.reachable && !worker.retiring).length;
 }
 
 export function hasEnded(state: ClusterState): boolean {

@@ -8,13 +8,29 @@ export interface ClusterSpec {
   readonly host: string | null;
   /** Zero means never. */
   readonly idleTimeout: number;
-  readonly protocol: 'tls' | 'tcp';
+  /** After this long, a task that is pinned to a vanished worker fails. Left out, it waits. */
+  readonly pinnedTimeout?: number;
+  /** How long an adaptive pool keeps a job that it does not need. Set if there is such a pool. */
+  readonly shrinkAfter?: number;
+  readonly protocol: 'tls' | 'tcp' | 'ucx';
+  readonly ucx?: UcxSpec;
   /** Null picks the fastest on which every node reaches the scheduler. */
   readonly interface: string | null;
   readonly scheduler: SchedulerSpec;
   /** On Databricks there is one, and each of its nodes counts as a job. */
   readonly pools: readonly PoolSpec[];
   readonly databricks?: DatabricksSpec;
+}
+
+/** Null leaves the choice to UCX. */
+export interface UcxSpec {
+  readonly infiniband: boolean | null;
+  readonly nvlink: boolean | null;
+  readonly rdmacm: boolean | null;
+  /** For each worker. */
+  readonly rmmPoolSize: number | null;
+  /** To TLS, if UCX cannot work. */
+  readonly fallsBack: boolean;
 }
 
 export interface JobSpec {
@@ -34,12 +50,18 @@ export interface JobSpec {
 }
 
 export interface SchedulerSpec extends JobSpec {
-  readonly placement: 'job' | 'login';
+  /** `colocated` is inside the first pool's first job. */
+  readonly placement: 'job' | 'login' | 'colocated';
 }
 
 export interface PoolSpec extends JobSpec {
   readonly name: string;
   readonly jobs: number;
+  readonly adaptive?: { readonly minJobs: number; readonly maxJobs: number };
+  /** How many successors each job may have, one after another. Left out, jobs are not replaced. */
+  readonly maxReplacements?: number;
+  /** Left out, it follows from the walltime. */
+  readonly retireBefore?: number;
   readonly processes: number;
   /** Zero leaves the size to the node: a worker for each GPU, or else one with every core. */
   readonly threads: number;
@@ -48,7 +70,7 @@ export interface PoolSpec extends JobSpec {
   /** A leading `-m` stands for `python -m`. */
   readonly command: readonly string[];
   readonly args: readonly string[];
-  readonly resources: Readonly<Record<string, number>>;
+  readonly resources: Resources;
   readonly localDirectory: string | null;
 }
 
@@ -74,6 +96,26 @@ export function interfaceOf(spec: ClusterSpec, { args }: PoolSpec): string | nul
 
 export function poolNamed({ pools }: ClusterSpec, name: string | null): PoolSpec | undefined {
   return pools.find((pool) => pool.name === name);
+}
+
+export function isCudaWorker({ command }: PoolSpec): boolean {
+  return /(^| )(dask cuda worker|\S*dask-cuda-worker)$/.test(command.join(' '));
+}
+
+export type Resources = Readonly<Record<string, number>>;
+
+export function provides(offered: Resources | undefined, needed: Resources): boolean {
+  return Object.entries(needed).every(([name, amount]) => (offered?.[name] ?? 0) >= amount);
+}
+
+/** What `args` give, only the worker can tell. */
+export function mayProvide({ resources, args }: PoolSpec, needed: Resources): boolean {
+  return provides(resources, needed) || flagValue(args, '--resources') !== undefined;
+}
+
+/** The pool whose request a job follows. For a null pool, the scheduler's, that is none unless it is colocated. */
+export function requestingPool({ scheduler, pools }: ClusterSpec, pool: string | null): string | null {
+  return pool ?? (scheduler.placement === 'colocated' ? (pools[0]?.name ?? null) : null);
 }
 
 export function workersPerJob(pool: PoolSpec): number {

@@ -6,18 +6,23 @@ import {
   type JobSpec,
   type PoolSpec,
   STOCK_WORKER,
+  type SchedulerSpec,
   flagValue,
 } from '../model/spec';
 import { Conflict } from './conflict';
 import { resolveDatabricks } from './resolveDatabricks';
+import { resolveNetwork } from './resolveNetwork';
+import { resolveUpkeep } from './resolveUpkeep';
 import type { ClusterEntry, InheritedEntry, PoolEntry } from './schema';
 import { parseBytes } from './values';
 
 const SCHEDULER_MEMORY = 4 * 1024 ** 3;
+const SHRINK_AFTER = 60;
+const REQUEST_KEYS = ['queue', 'account', 'walltime', 'directives', 'skip-directives', 'cores', 'memory'];
 
 /** Applies inheritance and defaults. */
 export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
-  const { backend, network = {}, scheduler = {} } = entry;
+  const { backend, scheduler = {}, 'pinned-timeout': pinnedTimeout } = entry;
   if (backend === undefined)
     throw new Conflict(
       [],
@@ -31,30 +36,55 @@ export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
       [entry.databricks ? 'databricks' : 'host'],
       'This is for Databricks.\nRemove it, or use `backend: databricks`.',
     );
-  const pools = Object.entries(entry.workers ?? {});
-  if (pools.length === 0) pools.push(['default', { cores: backend === 'local' ? 2 : 1 }]);
+  const written = Object.entries(entry.workers ?? {});
+  if (written.length === 0) written.push(['default', { cores: backend === 'local' ? 2 : 1 }]);
+  const pools = written.map(([poolName, pool]) => resolvePool(entry, poolName, pool));
   const spec: ClusterSpec = {
     name,
     backend,
     host: entry.host ?? null,
     idleTimeout: entry['idle-timeout'] ?? 30 * 60,
-    protocol: network.protocol ?? 'tls',
-    interface: network.interface === 'auto' ? null : (network.interface ?? null),
+    ...(pinnedTimeout ? { pinnedTimeout } : {}),
+    ...(pools.some(({ adaptive }) => adaptive) && { shrinkAfter: entry['shrink-after'] ?? SHRINK_AFTER }),
+    ...resolveNetwork(
+      entry,
+      pools.some(({ gpus }) => gpus > 0),
+    ),
     scheduler: {
       ...inherit(entry, scheduler),
       // The cluster's walltime is the workers'. The scheduler must outlast their wait in the queue too.
       walltime: scheduler.walltime ?? null,
       directives: scheduler.directives ?? entry.directives?.filter((directive) => !ASKS_FOR_GPUS.test(directive)) ?? [],
-      placement: scheduler.placement ?? 'job',
+      placement: placementOf(entry, pools[0]),
       nodes: 1,
       cores: scheduler.cores ?? 1,
       memory: scheduler.memory ?? SCHEDULER_MEMORY,
       gpus: 0,
       exclusive: false,
     },
-    pools: pools.map(([poolName, pool]) => resolvePool(entry, poolName, pool)),
+    pools,
   };
   return backend === 'databricks' ? resolveDatabricks(spec, entry) : spec;
+}
+
+function placementOf(
+  { backend, scheduler = {} }: ClusterEntry,
+  first: PoolSpec | undefined,
+): SchedulerSpec['placement'] {
+  if (scheduler.placement !== 'colocated') return scheduler.placement ?? 'job';
+  if (backend === 'local' || backend === 'databricks') return 'job';
+  const key = REQUEST_KEYS.find((candidate) => candidate in scheduler);
+  if (key)
+    throw new Conflict(
+      ['scheduler', key],
+      `A colocated scheduler has no job of its own.\nRemove the key, or set it on pool ${first?.name}.`,
+    );
+  if (first?.jobs === 0)
+    throw new Conflict(
+      ['scheduler', 'placement'],
+      `A colocated scheduler runs in the first job of pool ${first.name}, which starts with none.\nSet its \`${first.adaptive ? 'min-jobs' : 'jobs'}\` to 1 or more.`,
+    );
+  return 'colocated';
 }
 
 function inherit(
@@ -101,7 +131,7 @@ function resolvePool(cluster: ClusterEntry, name: string, written: PoolEntry): P
   return {
     ...inherit(cluster, pool),
     name,
-    jobs: pool.jobs ?? 1,
+    ...resolveUpkeep(pool, conflict),
     nodes,
     cores,
     memory,

@@ -4,7 +4,10 @@ import { Conflict } from './conflict';
 import type { ClusterEntry } from './schema';
 
 const AUTO_TERMINATE = 2 * 3600;
-const BATCH_KEYS = ['queue', 'account', 'walltime', 'directives', 'skip-directives', 'exclusive', 'placement'];
+const BATCH_KEYS = [
+  ...['queue', 'account', 'walltime', 'directives', 'skip-directives', 'exclusive', 'placement'],
+  ...['max-jobs', 'shrink-after', 'replace', 'retire-before'],
+];
 
 export function workspaceOf({ host, databricks }: Pick<ClusterEntry, 'host' | 'databricks'>): string {
   return host ?? profileHost(databricks?.profile ?? '');

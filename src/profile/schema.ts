@@ -21,6 +21,7 @@ import {
 import { parseDuration, parseWords } from './values';
 
 const siteWord = matching(/^[\w.,:@+=/-]+$/, 'Use the name as the site spells it, without spaces or quotes.');
+const duration = scalar(positive(parseDuration));
 const words = z.preprocess(
   reading((value: unknown) => (typeof value === 'string' ? parseWords(value) : value)),
   list(text),
@@ -57,7 +58,7 @@ const directives = list(
 const inherited = {
   queue: siteWord.describe("The batch system's queue, which Slurm calls a partition."),
   account: siteWord.describe('The account or project that jobs are charged to.'),
-  walltime: scalar(positive(parseDuration)).meta({
+  walltime: duration.meta({
     description: 'How long each job may run, such as `2h` or `02:00:00`.',
     suggestions: ['30m', '1h', '4h'],
   }),
@@ -81,6 +82,19 @@ const command = words.refine((given) => given.length > 0, 'The command is empty.
 const pool = section({
   ...inherited,
   jobs: integer(0, MAX_JOBS_PER_POOL).describe('How many batch jobs. The default is 1.'),
+  'min-jobs': integer(0, MAX_JOBS_PER_POOL).describe('The fewest jobs of an adaptive pool. The default is 0.'),
+  'max-jobs': integer(1, MAX_JOBS_PER_POOL).describe(
+    'Makes the pool adaptive: it grows with the work up to this many jobs, while VS Code or `muster watch` is attached.',
+  ),
+  replace: flag.describe(
+    'Replaces jobs that expire, are preempted or fail, while VS Code or `muster watch` is attached.',
+  ),
+  'max-replacements': integer(1, 10_000).describe('How often each job may be replaced. The default is 20.'),
+  'retire-before': duration.meta({
+    description:
+      'How long before the walltime workers stop taking tasks and hand their results on. The default is a tenth of it, up to `5m`.',
+    suggestions: ['5m', '15m'],
+  }),
   nodes: integer(0, 10_000).describe(
     'Distinct nodes in each job, or on Databricks worker nodes, with 0 for a single-node cluster. The default is 1.',
   ),
@@ -105,11 +119,19 @@ const pool = section({
 
 const scheduler = section({
   ...inherited,
-  placement: choice('job', 'login').describe(
-    'Where the scheduler runs: in its own `job`, the default, or on the `login` node.',
+  placement: choice('job', 'login', 'colocated').describe(
+    "Where the scheduler runs: in its own `job`, the default, on the `login` node, or `colocated` in the first pool's first job.",
   ),
   cores: integer(1, 4096).describe("Cores of the scheduler's job. The default is 1."),
   memory: size.describe("Memory of the scheduler's job. The default is 4 GiB."),
+});
+
+const ucx = section({
+  infiniband: flag.describe('Uses InfiniBand. If this and `nvlink` are left out, UCX chooses its own transports.'),
+  nvlink: flag.describe("Sends between a node's GPUs over NVLink."),
+  rdmacm: flag.describe("Connects through InfiniBand's connection manager, in place of TCP."),
+  'rmm-pool-size': size.describe('GPU memory that each worker sets aside at its start, so that UCX maps it only once.'),
+  fallback: choice('tls', 'none').describe('With `tls`, a cluster on which UCX cannot work uses TLS, and says so.'),
 });
 
 const network = section({
@@ -117,9 +139,10 @@ const network = section({
     description: "The workers' network interface. `auto` is the fastest on which every node reaches the scheduler.",
     suggestions: ['auto', 'ib0'],
   }),
-  protocol: choice('tls', 'tcp').describe(
-    '`tls`, the default, keeps other users out. With `tcp`, any user of the site can run code as you. On Databricks the default is `tcp`.',
+  protocol: choice('tls', 'tcp', 'ucx').describe(
+    '`tls`, the default, keeps other users out. With `tcp` or `ucx`, any user of the site can run code as you. On Databricks the default is `tcp`.',
   ),
+  ucx: ucx.describe('Options for `protocol: ucx`. With another protocol they are ignored.'),
 });
 
 export const NAME_RULE =
@@ -137,6 +160,14 @@ export const clusterSchema = section({
     description: 'The cluster ends itself after this long without work. The default is `30m`.',
     suggestions: ['30m', '2h', 'never'],
   }),
+  'pinned-timeout': durationOrNever.meta({
+    description: 'A task that is pinned to a worker that has vanished fails after this long. The default is `never`.',
+    suggestions: ['10s', 'never'],
+  }),
+  'shrink-after': duration.meta({
+    description: 'How long an adaptive pool keeps a job that it does not need. The default is `1m`.',
+    suggestions: ['1m', '10m'],
+  }),
   databricks: databricks.describe('The cluster to ask Databricks for.'),
   network: network.describe('How the processes reach each other.'),
   scheduler: scheduler.describe("The scheduler's own settings."),
@@ -153,10 +184,12 @@ export function adviseOnKey(path: readonly PropertyKey[], key: string): string {
     { name: undefined, where: "directly under the cluster's name", keys: Object.keys(clusterSchema.shape) },
     { name: 'workers', where: 'in a pool under `workers`', keys: Object.keys(pool.shape) },
     { name: 'network', where: 'under `network`', keys: Object.keys(network.shape) },
+    { name: 'ucx', where: 'under `network.ucx`', keys: Object.keys(ucx.shape) },
     { name: 'databricks', where: 'under `databricks`', keys: Object.keys(databricks.shape) },
     { name: 'scheduler', where: 'under `scheduler`', keys: Object.keys(scheduler.shape) },
   ];
-  const keys = sections.find(({ name }) => name === path[0])?.keys ?? [];
+  const own = path[0] === 'network' ? path.at(-1) : path[0];
+  const keys = sections.find(({ name }) => name === own)?.keys ?? [];
   const home = sections.find((candidate) => candidate.keys.includes(key));
   if (home) return `It belongs ${home.where}.`;
   const elsewhere = nearest(key, keys) ? undefined : sections.find((candidate) => nearest(key, candidate.keys));

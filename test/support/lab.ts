@@ -1,5 +1,5 @@
 import { execFileSync, spawn } from 'node:child_process';
-import { renameSync, writeFileSync } from 'node:fs';
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { testEnvironment } from '../../scripts/toolchain';
@@ -56,6 +56,15 @@ export async function withFirewall(host, rule, work) {
   } finally {
     await asRoot(host, 'nft', 'delete table ip test');
   }
+}
+
+/** Every job that has ended, by name, as Slurm logged it. */
+export function finishedJobs(prefix) {
+  return readFileSync(join(LAB, 'log', 'jobcomp.log'), 'utf8')
+    .split('\n')
+    .map((line) => Object.fromEntries(line.split(' ').map((field) => field.split('='))))
+    .filter(({ Name }) => Name?.startsWith(`muster-${prefix}-`))
+    .map(({ Name, JobState }) => `${Name.split('-').at(-1)} ${JobState}`);
 }
 
 /** Starts a program as root on a host, with its input and output as pipes. */
@@ -123,4 +132,29 @@ export function runFolder({ name, launchId }) {
 export function steerGpus(steering, home = LAB_HOME) {
   writeFileSync(join(home, 'nvidia-smi.new'), JSON.stringify(steering));
   renameSync(join(home, 'nvidia-smi.new'), join(home, 'nvidia-smi.json'));
+}
+
+/** Throttles what a host sends on an interface while `work` runs. */
+export async function withSlowLink(host, device, rate, work) {
+  await asRoot(
+    host,
+    'tc',
+    'qdisc',
+    'add',
+    'dev',
+    device,
+    'root',
+    'tbf',
+    'rate',
+    rate,
+    'burst',
+    '16kb',
+    'latency',
+    '1s',
+  );
+  try {
+    return await work();
+  } finally {
+    await asRoot(host, 'tc', 'qdisc', 'del', 'dev', device, 'root');
+  }
 }

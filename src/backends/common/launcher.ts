@@ -1,6 +1,7 @@
 /** How any backend's script calls src/remote/node.sh. */
-import { type ClusterSpec, type JobSpec, type PoolSpec, interfaceOf } from '../../model/spec';
+import { type ClusterSpec, type JobSpec, type PoolSpec, interfaceOf, isCudaWorker } from '../../model/spec';
 import { quote, quoteAll } from './shell';
+import { ucxVariables } from './ucx';
 
 type Variables = Readonly<Record<string, string | undefined>>;
 
@@ -19,8 +20,19 @@ export function profileVariables({ setup, python, env }: JobSpec): Variables {
   };
 }
 
-export function schedulerArguments(spec: ClusterSpec): string {
-  return `scheduler --listen ${spec.backend === 'local' ? '127.0.0.1' : '0.0.0.0'} --idle-timeout ${spec.idleTimeout}`;
+export function networkVariables({ ucx }: ClusterSpec, job: JobSpec): Variables {
+  return ucx ? ucxVariables(ucx, job) : {};
+}
+
+export function schedulerArguments({ backend, idleTimeout, pinnedTimeout, shrinkAfter, ucx }: ClusterSpec): string {
+  return [
+    `scheduler --listen ${backend === 'local' ? '127.0.0.1' : '0.0.0.0'} --idle-timeout ${idleTimeout}`,
+    pinnedTimeout && `--pinned-timeout ${pinnedTimeout}`,
+    shrinkAfter && `--shrink-after ${shrinkAfter}`,
+    ucx?.fallsBack && '--ucx-fallback',
+  ]
+    .filter(Boolean)
+    .join(' ');
 }
 
 /** Lines of shell words: the launcher's own arguments, then after `--` the workers'. `slot` is a shell word too. */
@@ -47,6 +59,7 @@ function generatedFlags(spec: ClusterSpec, pool: PoolSpec): string[] {
     '--memory-limit': pool.memoryLimit,
     '--resources': resources.length > 0 ? resources.join(',') : null,
     '--interface': interfaceOf(spec, pool),
+    '--rmm-pool-size': isCudaWorker(pool) ? (spec.ucx?.rmmPoolSize ?? null) : null,
     '--death-timeout': 60,
     '--dashboard-address': '127.0.0.1:0',
   };

@@ -1,5 +1,6 @@
 import { ApiError } from '../../connection/databricks/http';
 import type { Workspace } from '../../connection/databricks/workspace';
+import type { BenchProgress, BenchRequest } from '../../model/benchmark';
 import { DASHBOARD_PORT, DASK_PORT, INIT_SOURCE, laptopCannotConnect } from '../../model/databricks';
 import { MusterError, failure, linesOf } from '../../model/finding';
 import { type LogReader, type LogSelection, type LogStart, SCHEDULER_SOURCE } from '../../model/logs';
@@ -23,12 +24,17 @@ import { fetchTails, followSaved } from './savedLogs';
 const OLDEST = { cluster: 2000, events: 30_000, deliveredLogs: 60_000, proxy: 800, commands: 3000, none: 3000 };
 /** The bill stops when termination starts, and a cloud can take minutes to finish it. */
 const TERMINATING_PATIENCE_MS = 30_000;
+const BENCH_HISTORY = 'benchmarks.json';
 const DELETED = { state: 'TERMINATED', termination_reason: { code: 'USER_REQUEST' } };
 
 /** A launch that is one Databricks cluster. */
 export class DatabricksLaunch implements Launch {
   readonly id: string;
   readonly logPollMs = 1000;
+  readonly benchHistory: Launch['benchHistory'] = {
+    read: () => this.folder.parent().download(BENCH_HISTORY),
+    write: (text) => this.folder.parent().upload(BENCH_HISTORY, text),
+  };
 
   private readonly api: ClustersApi;
   private readonly folder: LaunchFolder;
@@ -156,6 +162,10 @@ export class DatabricksLaunch implements Launch {
     const record = await this.record();
     const requested = { ...spec, databricks: spec.databricks ?? record.requested.databricks };
     return [{ role: 'init', pool: null, text: renderInitScript({ ...record, token: '', requested }) }];
+  }
+
+  bench(request?: BenchRequest): Promise<BenchProgress | null> {
+    return this.driver.bench(request);
   }
 
   async clientAccess(): Promise<ClientAccess> {

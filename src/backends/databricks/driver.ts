@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { inflateSync } from 'node:zlib';
 import { ApiError } from '../../connection/databricks/http';
 import type { Workspace } from '../../connection/databricks/workspace';
+import type { BenchProgress, BenchRequest } from '../../model/benchmark';
 import { DASHBOARD_PORT, type PlatformReport } from '../../model/databricks';
 import { MusterError, failure, messageOf } from '../../model/finding';
 import type { Telemetry } from '../../model/observation';
@@ -66,6 +67,11 @@ export class Driver {
 
   follow(request: FollowRequest): Promise<FollowReply> {
     return this.ask('follow', request, { ...request, limit: COMMAND_LOG_BYTES });
+  }
+
+  async bench(request: BenchRequest | undefined): Promise<BenchProgress | null> {
+    const text = await this.ask<string | null>('bench', request ?? {});
+    return text === null ? null : (JSON.parse(text) as BenchProgress);
   }
 
   /** On the workspace's own host, which is right on every cloud. */

@@ -49,6 +49,11 @@ export class LaunchFolder {
     );
   }
 
+  /** The cluster's folder in the workspace, which holds all of its launches'. */
+  parent(): Pick<LaunchFolder, 'upload' | 'download'> {
+    return new LaunchFolder(this.workspace, this.remote && posix.dirname(this.remote), '');
+  }
+
   get initScript(): Location {
     return { [this.isOnVolume ? 'volumes' : 'workspace']: { destination: `${this.remote}/${INIT_SCRIPT}` } };
   }

@@ -27,8 +27,10 @@ export class BatchRunner implements Runner {
     return id;
   }
 
-  jobId({ submission: { id }, pool, index, key }: RecordedJob): string {
-    return id === null ? `unsubmitted-${key}` : this.dialect.jobId(id, pool ? index : null);
+  jobId({ submission: { id, within }, pool, index, key }: RecordedJob): string {
+    return id === null
+      ? `unsubmitted-${within === undefined ? key : `${within}.0`}`
+      : this.dialect.jobId(id, pool && within === undefined ? index : null);
   }
 
   async survey(jobs: readonly RecordedJob[], events: RunEvents, since: number): Promise<Survey> {
@@ -51,8 +53,8 @@ export class BatchRunner implements Runner {
     const byId = new Map(rows.map((row) => [row.id, row]));
     const byScript = new Map(rows.map((row) => [row.script, row]));
     for (const job of jobs) {
-      const found =
-        job.submission.id === null ? byScript.get(this.folder.file(scriptFile(job.number)))?.submissionId : undefined;
+      const script = this.folder.file(scriptFile(job.submission.within ?? job.number));
+      const found = job.submission.id === null ? byScript.get(script)?.submissionId : undefined;
       if (found !== undefined) foundIds.set(job.number, found);
       const id = job.submission.id ?? found ?? null;
       if (id !== null && !this.knownSince.has(id)) this.knownSince.set(id, now);

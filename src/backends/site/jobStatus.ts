@@ -36,14 +36,17 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
   const exits = ranks.map((rank) => events.get(eventName.nodeExit(job, rank))?.status ?? null);
   const started = hosts.some((host) => host !== null);
   const exitStatus = exits.includes(null) ? (queue?.exitStatus ?? null) : (exits.find(Boolean) ?? 0);
+  const { id: submissionId, refusal, within, lineage = null, at: submittedAt } = job.submission;
   const dismissed = ending || !job.wanted;
-  const neverSubmitted = job.submission.id === null && !started && dismissed;
-  const hasEnded = end !== undefined || exitStatus !== null || neverSubmitted;
+  const neverSubmitted = submissionId === null && !started && dismissed;
+  const isRefused = submissionId === null && !started && refusal !== undefined;
+  const hasEnded = end !== undefined || exitStatus !== null || neverSubmitted || isRefused;
   // A listing from before the job started still holds the reason it waited for.
   const said = queue?.state === 'pending' && (started || hasEnded) ? undefined : queue;
 
   const verdict = (): Pick<ObservedJob, 'state' | 'explanation'> => {
-    const explanation = said?.explanation ?? null;
+    if (isRefused) return { state: 'failed', explanation: refusal };
+    const explanation = said?.explanation ?? (exitStatus ? null : describeDeparture(job, hasEnded));
     if (!hasEnded)
       return { state: said?.state ?? (started ? 'running' : queueIsDown ? 'unknown' : 'pending'), explanation };
     if (said?.fault) return { state: 'failed', explanation };
@@ -55,7 +58,7 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
     if (exitStatus !== null) return { state: 'failed', explanation: explanation ?? `exit status ${exitStatus}` };
     return {
       state: 'failed',
-      explanation: explanation ?? (started ? 'it was killed' : 'it left the queue without starting'),
+      explanation: said?.explanation ?? (started ? 'it was killed' : 'it left the queue without starting'),
     };
   };
 
@@ -70,8 +73,14 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
     wanted: job.wanted,
     wasSubmitted: !neverSubmitted,
     inQueue: end === undefined && !neverSubmitted,
-    fault: said?.fault ?? null,
+    fault: isRefused ? 'submit-rejected' : (said?.fault ?? null),
     exitStatus,
+    hostsScheduler: within !== undefined,
+    history: {
+      ...{ key: job.key, submittedAt, lineage, departure: job.departure, successor: job.successor },
+      startedAt: events.get(eventName.nodeStart(job, 0))?.at ?? null,
+      endedAt: isRefused ? submittedAt : (events.get(eventName.nodeExit(job, 0))?.at ?? end?.at ?? null),
+    },
     workers: workerNames(job).map((name, place) => {
       const rank = Math.floor(place / perNode);
       const exit = events.get(eventName.workerExit(name));
@@ -83,4 +92,11 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
       };
     }),
   };
+}
+
+function describeDeparture({ departure, successor }: RecordedJob, hasEnded: boolean): string | null {
+  if (departure === null) return null;
+  if (departure.reason === 'surplus') return 'no longer needed';
+  if (hasEnded) return 'it retired ahead of its walltime';
+  return successor === null ? 'it retires ahead of its walltime' : 'it hands over to its successor';
 }

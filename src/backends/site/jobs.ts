@@ -1,5 +1,6 @@
 import { groupBy } from '../../model/collections';
 import type { ObservedJob } from '../../model/observation';
+import { requestingPool } from '../../model/spec';
 import type { Dialect } from '../batch/dialect';
 import { BatchRunner } from './batchRunner';
 import { jobEndOf, observeJob } from './jobStatus';
@@ -39,10 +40,11 @@ export class Jobs {
   /** Submits what the record already lists as submission `number`, and returns the record with its id. */
   async submit(record: RunRecord, number: number, walltimeLimit: number | null = null): Promise<RunRecord> {
     const submission = record.submissions[number];
-    if (!submission) return record;
+    if (!submission || submission.within !== undefined) return record;
     const script = renderScript(record, number, walltimeLimit);
     await this.folder.write({ [scriptFile(number)]: script });
-    const id = await this.runner(record, submission.pool).submit(number, submission, script);
+    const pool = requestingPool(record.spec, submission.pool);
+    const id = await this.runner(record, submission.pool).submit(number, { ...submission, pool }, script);
     return (await this.folder.updateRecord((latest) => withSubmissionId(latest, number, id))).after;
   }
 
@@ -69,7 +71,7 @@ export class Jobs {
       found.reduce((next, [number, id]) => withSubmissionId(next, number, id), record);
     const ends = open.flatMap((job) => {
       const end = jobEndOf(statuses.get(job.key));
-      return end ? [[eventName.jobEnd(job), end] as const] : [];
+      return end ? [[eventName.jobEnd(job), { ...end, at: now }] as const] : [];
     });
     // Looking must work on a full disk, and the next look will try these again.
     await Promise.allSettled([
@@ -97,7 +99,7 @@ export class Jobs {
 
   async cancel({ record, events, jobs }: JobsView, which: (job: RecordedJob) => boolean): Promise<void> {
     const doomed = jobs
-      .filter(({ recorded, observed }) => observed.inQueue && which(recorded))
+      .filter(({ recorded, observed }) => observed.inQueue && !observed.hostsScheduler && which(recorded))
       .map(({ recorded }) => recorded);
     await Promise.all([...this.byRunner(record, doomed)].map(([runner, own]) => runner.cancel(own, events)));
   }

@@ -1,3 +1,4 @@
+import { groupBy } from '../../model/collections';
 import { CHECK_SOURCE, SCHEDULER_SOURCE } from '../../model/logs';
 import { type LogFiles, jobLogName } from '../common/logFollower';
 import type { Jobs } from './jobs';
@@ -10,10 +11,11 @@ export function logFilesOf(folder: RunFolder, jobs: Jobs): LogFiles {
     follow: (request) => folder.site.call('follow', { ...request, folder: folder.file('logs') }),
     async jobs() {
       const record = await folder.record();
-      return jobsOf(record).map((job) => ({
-        id: jobs.idOf(record, job),
-        file: jobLogName(job.number, job.index),
-        processes: job.pool ? workerNames(job) : [SCHEDULER_SOURCE],
+      const byScript = groupBy(jobsOf(record), (job) => jobLogName(job.submission.within ?? job.number, job.index));
+      return [...byScript].map(([file, sharing]) => ({
+        id: jobs.idOf(record, sharing[0]),
+        file,
+        processes: sharing.flatMap((job) => (job.pool ? workerNames(job) : [SCHEDULER_SOURCE])),
       }));
     },
   };

@@ -5,7 +5,7 @@ import { linesOf } from '../../model/finding';
 import type { Depth, Inspection, Probe, RequestReview } from '../../model/inspection';
 import { findMisfits, queuesFor } from '../../model/limits';
 import type { Queue } from '../../model/site';
-import { type ClusterSpec, type JobSpec, STOCK_WORKER } from '../../model/spec';
+import { type ClusterSpec, type JobSpec, STOCK_WORKER, requestingPool } from '../../model/spec';
 import { suggest } from '../../model/suggest';
 import { readFacts, withCheckFolder } from './checkFolder';
 import { furnish, makeSecrets, under } from './furnish';
@@ -73,7 +73,7 @@ class LoginCheck {
   async review(pool: string | null, number: number, offered: readonly Queue[]): Promise<RequestReview[]> {
     const { folder, record } = this;
     const dialect = dialectFor(record.spec, pool);
-    if (!dialect) return [];
+    if (!dialect || requestingPool(record.spec, pool) !== pool) return [];
     const walltime = Math.min(
       schedulerWalltimeLimit(record.spec, offered) ?? Infinity,
       shortestSchedulerWalltime(record.spec) ?? Infinity,

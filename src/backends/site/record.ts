@@ -1,8 +1,9 @@
 /** The run record: what a launch asked for. docs/run-folder.md describes the format. */
-import { range, sum } from '../../model/collections';
+import { range } from '../../model/collections';
 import { type Finding, failure } from '../../model/finding';
 import type { Ending } from '../../model/observation';
 import { type ClusterSpec, type PoolSpec, workersPerJob } from '../../model/spec';
+import type { Departure, Lineage } from '../../model/upkeep';
 
 export const RECORD_FORMAT = 1;
 
@@ -16,6 +17,10 @@ export interface RunRecord {
   readonly submissions: readonly Submission[];
   /** Keys of the jobs that scaling has let go. */
   readonly released: readonly string[];
+  /** By key, the jobs whose workers the scheduler is to retire. */
+  readonly leaving?: Readonly<Record<string, Departure>>;
+  /** By adaptive pool, the size that the user scaled it to. */
+  readonly floors?: Readonly<Record<string, number>>;
   /** When jobs were last added, released or cancelled. */
   readonly changedAt: number;
   readonly ending: Ending | null;
@@ -33,6 +38,14 @@ export interface Submission {
   readonly count: number;
   readonly at: number;
   readonly id: string | null;
+  /** The number of another submission, whose job also runs this one's only job. */
+  readonly within?: number;
+  /** Set if Muster added it by itself. */
+  readonly lineage?: Lineage;
+  /** For each of its jobs, the key of the one that it replaces. */
+  readonly replaces?: readonly string[];
+  /** What the batch system said, if it refused one that Muster added. */
+  readonly refusal?: string;
 }
 
 export interface RecordedJob {
@@ -43,6 +56,9 @@ export interface RecordedJob {
   readonly submission: Submission;
   readonly pool: PoolSpec | undefined;
   readonly wanted: boolean;
+  readonly departure: Departure | null;
+  /** The key of the job that replaces it. */
+  readonly successor: string | null;
 }
 
 export function newRecord(launchId: string, spec: ClusterSpec, directory: string | null, now: number): RunRecord {
@@ -50,6 +66,14 @@ export function newRecord(launchId: string, spec: ClusterSpec, directory: string
     .filter(({ jobs }) => jobs > 0)
     .map(({ name, jobs }) => ({ pool: name, firstSlot: 0, count: jobs, at: now, id: null }));
   return { format: RECORD_FORMAT, launchId, spec, directory, submissions, released: [], changedAt: now, ending: null };
+}
+
+/** Moves the first worker job into the scheduler's submission, if the profile asks for that. */
+export function colocated(record: RunRecord): RunRecord {
+  const [scheduler, first, ...others] = record.submissions;
+  if (record.spec.scheduler.placement !== 'colocated' || !scheduler || !first) return record;
+  const rest = first.count > 1 ? [{ ...first, firstSlot: 1, count: first.count - 1 }] : [];
+  return { ...record, submissions: [scheduler, { ...first, count: 1, within: 0 }, ...rest, ...others] };
 }
 
 export function parseRecord(text: string | null, path: string): RunRecord {
@@ -79,11 +103,17 @@ export function parseRecord(text: string | null, path: string): RunRecord {
 
 export function jobsOf(record: RunRecord): RecordedJob[] {
   const released = new Set(record.released);
+  const successors = new Map(
+    record.submissions.flatMap(({ replaces = [] }, number) =>
+      replaces.map((key, index) => [key, `${number}.${index}`]),
+    ),
+  );
   return record.submissions.flatMap((submission, number) => {
     const pool = record.spec.pools.find(({ name }) => name === submission.pool);
     return range(submission.count).map((index) => {
       const key = `${number}.${index}`;
-      return { key, number, index, submission, pool, wanted: !released.has(key) };
+      const fate = { departure: record.leaving?.[key] ?? null, successor: successors.get(key) ?? null };
+      return { key, number, index, submission, pool, wanted: !released.has(key), ...fate };
     });
   });
 }
@@ -93,32 +123,17 @@ export function workerNames({ pool, submission, index }: RecordedJob): string[] 
   return pool ? range(workersPerJob(pool)).map((place) => `${pool.name}-${submission.firstSlot + index}-${place}`) : [];
 }
 
+/** A job that is hosted in that submission's has the same id. */
 export function withSubmissionId(record: RunRecord, number: number, id: string): RunRecord {
-  return { ...record, submissions: record.submissions.map((entry, at) => (at === number ? { ...entry, id } : entry)) };
+  const submissions = record.submissions.map((entry, at) =>
+    (entry.within ?? at) === number ? { ...entry, id } : entry,
+  );
+  return { ...record, submissions };
 }
 
-/**
- * Resizes a pool to `target` live jobs. Ended jobs are let go and so replaced; after
- * them go the queued ones, then the newest.
- */
-export function resized(
-  record: RunRecord,
-  pool: string,
-  target: number,
-  progress: (job: RecordedJob) => 'ended' | 'queued' | 'started',
-  now: number,
-): RunRecord {
-  const wanted = jobsOf(record).filter((job) => job.wanted && job.submission.pool === pool);
-  const live = ['started', 'queued'].flatMap((stage) => wanted.filter((job) => progress(job) === stage));
-  const kept = new Set(live.slice(0, target));
-  const released = wanted.filter((job) => !kept.has(job)).map((job) => job.key);
-  const firstSlot = sum(record.submissions.filter((entry) => entry.pool === pool).map((entry) => entry.count));
-  const added = target > kept.size ? [{ pool, firstSlot, count: target - kept.size, at: now, id: null }] : [];
-  if (released.length + added.length === 0) return record;
+export function withSubmissionChanged(record: RunRecord, number: number, change: Partial<Submission>): RunRecord {
   return {
     ...record,
-    submissions: [...record.submissions, ...added],
-    released: [...record.released, ...released],
-    changedAt: now,
+    submissions: record.submissions.map((entry, at) => (at === number ? { ...entry, ...change } : entry)),
   };
 }

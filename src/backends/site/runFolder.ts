@@ -19,6 +19,7 @@ export type RunEvents = ReadonlyMap<string, RunEvent>;
 export const eventName = {
   over: 'over',
   schedulerEnd: 'scheduler.end',
+  ucxFallback: 'ucx.fallback',
   nodeStart: (job: RecordedJob, rank: number): string => `node.${job.key}.${rank}.start`,
   nodeExit: (job: RecordedJob, rank: number): string => `node.${job.key}.${rank}.exit`,
   jobEnd: (job: RecordedJob): string => `job.${job.key}.end`,

@@ -1,3 +1,4 @@
+import type { BenchProgress, BenchRequest } from '../../model/benchmark';
 import { failure, messageOf } from '../../model/finding';
 import type { Observation, Telemetry } from '../../model/observation';
 import type { ClientAccess, DashboardAccess } from '../backend';
@@ -7,6 +8,8 @@ interface Contact {
   readonly protocol: string;
   readonly port: number;
   readonly httpPort: number;
+  /** Where a scheduler that speaks UCX takes clients over TLS. */
+  readonly tlsPort?: number;
   readonly addresses: readonly { readonly interface: string; readonly host: string }[];
 }
 
@@ -20,7 +23,7 @@ interface Route {
 
 const RELOCATE_MS = 60_000;
 export const RETIRE_SECONDS = 60;
-const SIGN_IN_SECONDS = 20;
+const BUSY_SECONDS = 20;
 
 /** Talks to a launch's scheduler from the login node, or reads its report file when no address works. */
 export class SchedulerLink {
@@ -49,15 +52,21 @@ export class SchedulerLink {
     await this.fetch('retire', { body: JSON.stringify(workers), timeout: RETIRE_SECONDS });
   }
 
+  async bench(request: BenchRequest | undefined): Promise<BenchProgress | null> {
+    await this.findRoute();
+    const text = await this.fetch('bench', { body: JSON.stringify(request ?? {}), timeout: BUSY_SECONDS });
+    return text === null ? null : (JSON.parse(text) as BenchProgress);
+  }
+
   async clientAccess(): Promise<ClientAccess> {
     const [{ host, contact }, [certificate, key]] = await Promise.all([
       this.forwardableRoute(),
       this.folder.read('tls.crt', 'tls.key'),
     ]);
     return {
-      protocol: contact.protocol,
+      protocol: contact.tlsPort === undefined ? contact.protocol : 'tls',
       tls: { certificate: certificate ?? '', key: key ?? '' },
-      dial: () => this.folder.site.dial(host, contact.port),
+      dial: () => this.folder.site.dial(host, contact.tlsPort ?? contact.port),
     };
   }
 
@@ -66,7 +75,7 @@ export class SchedulerLink {
     return {
       dial: () => this.folder.site.dial(host, contact.httpPort),
       signInPath: async () => {
-        const path = await this.fetch('sign-in-link', { body: '', timeout: SIGN_IN_SECONDS });
+        const path = await this.fetch('sign-in-link', { body: '', timeout: BUSY_SECONDS });
         if (path === null)
           throw failure('scheduler-unreachable', 'The scheduler did not answer.', 'It may be busy. Try again.');
         return path;

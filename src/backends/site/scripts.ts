@@ -1,18 +1,19 @@
 /** Renders job scripts. No I/O happens here, so a preview is what gets submitted. */
 import { queuesFor } from '../../model/limits';
 import type { Queue } from '../../model/site';
-import type { ClusterSpec, SchedulerSpec } from '../../model/spec';
+import { type ClusterSpec, type SchedulerSpec, poolNamed, requestingPool } from '../../model/spec';
 import type { Script } from '../backend';
 import type { Dialect } from '../batch/dialect';
 import { slurm } from '../batch/slurm';
-import { exports, profileVariables, schedulerArguments, workerArguments } from '../common/launcher';
+import { exports, networkVariables, profileVariables, schedulerArguments, workerArguments } from '../common/launcher';
 import { jobLogName } from '../common/logFollower';
 import { quote } from '../common/shell';
-import { type RunRecord, newRecord, withSubmissionId } from './record';
+import { type RunRecord, colocated, newRecord, withSubmissionId } from './record';
 import { CHECKS_FOLDER, RUNS_FOLDER } from './runFolder';
 
 const DIALECTS: Readonly<Partial<Record<ClusterSpec['backend'], Dialect>>> = { slurm };
 const QUEUE_WAIT_ALLOWANCE = 12 * 3600;
+const LONGEST_SUCCESSION = 7 * 86_400;
 
 export function dialectOf(spec: ClusterSpec): Dialect | undefined {
   return DIALECTS[spec.backend];
@@ -26,18 +27,25 @@ export function dialectFor(spec: ClusterSpec, pool: string | null): Dialect | un
 export function previewJobScripts(spec: ClusterSpec, profileFolder: string): Script[] {
   const everyPool = { ...spec, pools: spec.pools.map((pool) => ({ ...pool, jobs: pool.jobs || 1 })) };
   const record = withSubmissionId(
-    newRecord('LAUNCH_ID', everyPool, workingDirectory(spec, profileFolder), 0),
+    colocated(newRecord('LAUNCH_ID', everyPool, workingDirectory(spec, profileFolder), 0)),
     0,
     'SCHEDULER_JOB_ID',
   );
-  return [undefined, ...spec.pools].map((pool, number) => ({
-    role: pool ? 'workers' : 'scheduler',
-    pool: pool?.name ?? null,
-    text: renderScript(record, number, null),
-    processes: pool?.processes ?? null,
-    threads: pool?.threads ?? null,
-    memoryLimit: pool?.memoryLimit ?? null,
-  }));
+  return submittedScripts(record).map(({ number, role, pool: name }) => {
+    const { processes = null, threads = null, memoryLimit = null } = poolNamed(spec, name) ?? {};
+    return { role, pool: name, text: renderScript(record, number, null), processes, threads, memoryLimit };
+  });
+}
+
+/** The submissions that have a script of their own. */
+export function submittedScripts({
+  spec,
+  submissions,
+}: RunRecord): (Pick<Script, 'role' | 'pool'> & { number: number })[] {
+  return submissions.flatMap((submission, number) => {
+    const pool = requestingPool(spec, submission.pool);
+    return submission.within === undefined ? [{ number, role: pool === null ? 'scheduler' : 'workers', pool }] : [];
+  });
 }
 
 export function workingDirectory(spec: ClusterSpec, profileFolder: string): string | null {
@@ -47,27 +55,44 @@ export function workingDirectory(spec: ClusterSpec, profileFolder: string): stri
 /** `walltimeLimit` is that of the scheduler's queue, if known. */
 export function renderScript(record: RunRecord, number: number, walltimeLimit: number | null): string {
   const { spec, submissions, probe } = record;
-  const { pool: poolName = null, firstSlot = 0, count = 1 } = submissions[number] ?? {};
-  const pool = spec.pools.find(({ name }) => name === poolName);
-  const job = pool ?? schedulerJob(spec, walltimeLimit);
+  const { pool: poolName = null, count = 1 } = submissions[number] ?? {};
+  const guest = submissions.findIndex(({ within }) => within === number);
+  const pool = poolNamed(spec, submissions[guest]?.pool ?? poolName);
   const dialect = probe === undefined || probe === 'node' ? dialectFor(spec, poolName) : undefined;
   const schedulerId = dialectFor(spec, null) ? (submissions[0]?.id ?? null) : null;
   const directives = dialect?.directives({
-    name: `muster-${spec.name}-${probe ? 'check' : (poolName ?? 'scheduler')}`,
-    job,
-    arraySize: pool ? count : null,
+    name: `muster-${spec.name}-${probe ? 'check' : (pool?.name ?? 'scheduler')}`,
+    job: pool ?? schedulerJob(spec, walltimeLimit),
+    arraySize: poolName === null ? null : count,
     log: (index) => `logs/${jobLogName(number, index)}`,
-    after: pool ? schedulerId : null,
+    after: poolName === null ? null : schedulerId,
   });
-  const spread = job.nodes > 1 ? dialect?.onEachNode : undefined;
-  const index = pool ? (dialect?.indexVariable ?? '1') : undefined;
-  const nodeCommands = dialectOf(spec)?.nodeCommands;
+  const own = startLines(record, number, dialect);
+  return [
+    '#!/bin/bash',
+    ...(directives ?? []),
+    '',
+    `index=${poolName === null ? '0' : `$${dialect?.indexVariable ?? '1'}`}`,
+    `export MUSTER_RUN="$HOME"/${quote(`${probe ? CHECKS_FOLDER : `${RUNS_FOLDER}/${spec.name}`}/${record.launchId}`)}`,
+    ...(guest < 0 ? own : sideBySide(own, startLines(record, guest, dialect))),
+    '',
+  ].join('\n');
+}
 
+/** The variables of one submission's processes, and the command that starts them. */
+function startLines(record: RunRecord, number: number, dialect: Dialect | undefined): string[] {
+  const { spec, submissions, probe } = record;
+  const { pool: poolName = null, firstSlot = 0 } = submissions[number] ?? {};
+  const pool = poolNamed(spec, poolName);
+  const job = pool ?? spec.scheduler;
+  const spread = job.nodes > 1 ? dialect?.onEachNode : undefined;
+  const nodeCommands = dialectOf(spec)?.nodeCommands;
   const variables = {
     MUSTER_RANK_VARIABLE: spread?.rankVariable,
     MUSTER_LIST_JOBS: nodeCommands?.list,
     MUSTER_CANCEL_PENDING: pool ? undefined : nodeCommands?.cancelPending,
     MUSTER_DIRECTORY: record.directory ?? undefined,
+    ...networkVariables(spec, job),
     ...profileVariables(job),
   };
   const command = [
@@ -77,18 +102,12 @@ export function renderScript(record: RunRecord, number: number, walltimeLimit: n
     ...(probe ? [`--probe ${probe}`] : []),
     ...(pool ? workerArguments(spec, pool, `"$((${firstSlot} + index))"`) : [schedulerArguments(spec)]),
   ];
-  return [
-    '#!/bin/bash',
-    ...(directives ?? []),
-    '',
-    `index=${index === undefined ? '0' : `$${index}`}`,
-    `export MUSTER_RUN="$HOME"/${quote(`${probe ? CHECKS_FOLDER : `${RUNS_FOLDER}/${spec.name}`}/${record.launchId}`)}`,
-    `export MUSTER_JOB="${number}.$index"`,
-    ...exports(variables),
-    '',
-    `exec ${command.join(' \\\n  ')}`,
-    '',
-  ].join('\n');
+  return [`export MUSTER_JOB="${number}.$index"`, ...exports(variables), '', `exec ${command.join(' \\\n  ')}`];
+}
+
+/** The shell outlives both, or the batch system would kill whichever is left before it had noted its exit. */
+function sideBySide(scheduler: readonly string[], workers: readonly string[]): string[] {
+  return ['trap : TERM', '', '(', ...workers, ') &', '', '(', ...scheduler, ')', 'status=$?', 'wait', 'exit "$status"'];
 }
 
 /** The longest walltime that the scheduler's queue allows, or null for no known limit. */
@@ -104,6 +123,10 @@ export function shortestSchedulerWalltime({ scheduler, pools }: ClusterSpec): nu
 }
 
 export function schedulerJob({ scheduler, pools }: ClusterSpec, limit: number | null): SchedulerSpec {
-  const longest = Math.max(...pools.map((pool) => pool.walltime ?? QUEUE_WAIT_ALLOWANCE));
+  const lifetimes = pools.map(({ walltime, maxReplacements = 0 }) => {
+    const one = walltime ?? QUEUE_WAIT_ALLOWANCE;
+    return Math.max(one, Math.min(one * (1 + maxReplacements), LONGEST_SUCCESSION));
+  });
+  const longest = Math.max(...lifetimes);
   return { ...scheduler, walltime: scheduler.walltime ?? Math.min(longest + QUEUE_WAIT_ALLOWANCE, limit ?? Infinity) };
 }

@@ -8,7 +8,7 @@ import { LAUNCH_ID, newLaunchId } from '../common/launchId';
 import { furnish, makeSecrets, under } from './furnish';
 import { inspectFromLogin } from './loginCheck';
 import { inspectOnNode } from './nodeCheck';
-import { newRecord } from './record';
+import { colocated, newRecord } from './record';
 import { RUNS_FOLDER, RunFolder } from './runFolder';
 import { dialectFor, schedulerWalltimeLimit, workingDirectory } from './scripts';
 import { SiteLaunch } from './siteLaunch';
@@ -62,7 +62,7 @@ export class SiteBackend implements Backend {
     ]);
     const id = newLaunchId(now);
     const folder = new RunFolder(this.site, `${clusterFolder}/${id}`);
-    const record = newRecord(id, spec, workingDirectory(spec, profileFolder), now);
+    const record = colocated(newRecord(id, spec, workingDirectory(spec, profileFolder), now));
     const [walltimeLimit, verdict] = await Promise.all([
       this.schedulerWalltimeLimit(spec),
       preflight(),
@@ -94,7 +94,7 @@ export class SiteBackend implements Backend {
 
   private async schedulerWalltimeLimit(spec: ClusterSpec): Promise<number | null> {
     const dialect = dialectFor(spec, null);
-    if (!dialect || spec.scheduler.walltime !== null) return null;
+    if (!dialect || spec.scheduler.walltime !== null || spec.scheduler.placement === 'colocated') return null;
     return schedulerWalltimeLimit(spec, dialect.parseQueues((await this.site.call('run', dialect.queues)).stdout));
   }
 }

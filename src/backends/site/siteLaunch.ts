@@ -1,29 +1,37 @@
 import { posix } from 'node:path';
-import { CheckRefusal, MusterError, failure, findingsOf, isError } from '../../model/finding';
+import type { BenchProgress, BenchRequest } from '../../model/benchmark';
+import { CheckRefusal, MusterError, findingsOf, isError } from '../../model/finding';
 import type { Preflight } from '../../model/inspection';
 import { CHECK_SOURCE, type LogReader, type LogSelection, type LogStart } from '../../model/logs';
 import { type Ending, type Observation, type ObservedJob, schedulerQuitOf } from '../../model/observation';
 import { isLive } from '../../model/snapshot';
 import type { ClusterSpec } from '../../model/spec';
+import type { Step } from '../../model/upkeep';
 import type { ClientAccess, DashboardAccess, Launch, Script } from '../backend';
 import { LogFollower } from '../common/logFollower';
-import { Jobs, type JobsView } from './jobs';
+import { Jobs } from './jobs';
 import { logFilesOf } from './logFiles';
-import { type RecordedJob, type RunRecord, jobsOf, resized, workerNames } from './record';
+import type { RunRecord } from './record';
 import { type RunFolder, eventName, scriptFile } from './runFolder';
-import { RETIRE_SECONDS, SchedulerLink } from './schedulerLink';
-import { renderScript, shortestSchedulerWalltime } from './scripts';
+import { Scaling } from './scaling';
+import { SchedulerLink } from './schedulerLink';
+import { renderScript, shortestSchedulerWalltime, submittedScripts } from './scripts';
 import { awaitsExplanation } from './suspicion';
 
 const ALERT_POLL_SECONDS = 3;
+const BENCH_HISTORY = '../benchmarks.json';
 
 /** A launch whose whole state is its run folder, so any window on any machine can take it up. */
 export class SiteLaunch implements Launch {
   readonly logPollMs = 300;
+  readonly benchHistory: Launch['benchHistory'] = {
+    read: async () => (await this.folder.read(BENCH_HISTORY))[0] ?? undefined,
+    write: (text) => this.folder.write({ [BENCH_HISTORY]: text }),
+  };
 
   private readonly jobs: Jobs;
   private readonly scheduler: SchedulerLink;
-  private straysCancelledAt = 0;
+  private readonly scaling: Scaling;
 
   constructor(
     readonly id: string,
@@ -31,6 +39,7 @@ export class SiteLaunch implements Launch {
   ) {
     this.jobs = new Jobs(folder);
     this.scheduler = new SchedulerLink(folder);
+    this.scaling = new Scaling(folder, this.jobs, this.scheduler, (ending) => this.end(ending));
   }
 
   /** The scheduler goes first, since the workers' jobs wait for it by id. */
@@ -54,25 +63,12 @@ export class SiteLaunch implements Launch {
     return !fresh && awaitsExplanation(observation) ? this.look(ALERT_POLL_SECONDS) : observation;
   }
 
-  async scale(pool: string, target: number): Promise<void> {
-    const view = await this.jobs.view(0);
-    const states = new Map(view.jobs.map(({ recorded, observed }) => [recorded.key, observed.state]));
-    const progress = ({ key }: RecordedJob): 'ended' | 'queued' | 'started' => {
-      const state = states.get(key) ?? 'pending';
-      return !isLive(state) ? 'ended' : state === 'pending' ? 'queued' : 'started';
-    };
-    const { before, after } = await this.folder.updateRecord((record) => {
-      if (record.ending) throw failure('cluster-not-running', `${record.spec.name} has ended.`, 'Launch it again.');
-      return resized(record, pool, target, progress, view.now);
-    });
+  scale(pool: string, target: number): Promise<void> {
+    return this.scaling.scale(pool, target);
+  }
 
-    const unwanted = jobsOf(after).filter((job) => !job.wanted);
-    const leaving = unwanted.filter((job) => progress(job) === 'started').flatMap(workerNames);
-    const unwantedKeys = new Set(unwanted.map((job) => job.key));
-    if (leaving.length > 0) await this.scheduler.retire(leaving);
-    await this.jobs.cancel(view, (job) => unwantedKeys.has(job.key));
-    if (after.submissions.length > before.submissions.length)
-      await this.submitOrForget(after, before.submissions.length);
+  adjust(steps: readonly Step[], revision: number): Promise<void> {
+    return this.scaling.adjust(steps, revision);
   }
 
   async end(ending: Ending): Promise<void> {
@@ -98,15 +94,19 @@ export class SiteLaunch implements Launch {
   async scripts(spec: ClusterSpec): Promise<Pick<Script, 'role' | 'pool' | 'text'>[]> {
     const record = await this.folder.record();
     const submitted = await this.folder.read(...record.submissions.map((_, number) => scriptFile(number)));
-    return record.submissions.map(({ pool }, number) => {
+    return submittedScripts(record).map(({ number, role, pool }) => {
       // The directives depend on what the queue allowed at the time.
       const [directives = '', ...body] = renderScript({ ...record, spec }, number, null).split('\n\n');
       return {
-        role: pool === null ? 'scheduler' : 'workers',
+        role,
         pool,
         text: [submitted[number]?.split('\n\n')[0] ?? directives, ...body].join('\n\n'),
       };
     });
+  }
+
+  bench(request?: BenchRequest): Promise<BenchProgress | null> {
+    return this.scheduler.bench(request);
   }
 
   clientAccess(): Promise<ClientAccess> {
@@ -126,11 +126,11 @@ export class SiteLaunch implements Launch {
   private async look(oldestListing: number | undefined): Promise<Observation> {
     const view = await this.jobs.view(oldestListing);
     const { record, events, now, jobs, queueError } = view;
-    await this.cancelStrays(view);
     const observed = jobs.map((job) => job.observed) as [ObservedJob, ...ObservedJob[]];
     const schedulerQuit = schedulerQuitOf(events.get(eventName.schedulerEnd)?.reason);
     const isUp = observed[0].state !== 'pending' && isLive(observed[0].state) && !record.ending && !schedulerQuit;
     const link = isUp ? await this.scheduler.observe(now) : { scheduler: null, telemetry: null };
+    await this.scaling.cancelStrays(view, link.telemetry);
     return {
       launchId: this.id,
       spec: record.spec,
@@ -140,14 +140,17 @@ export class SiteLaunch implements Launch {
       schedulerQuit,
       jobs: observed,
       queueError,
+      upkeep: { now, revision: record.changedAt, floors: record.floors ?? {} },
+      ucxFallback: events.get(eventName.ucxFallback)?.reason ?? undefined,
       ...link,
     };
   }
 
-  private async heed({ findings, log }: Preflight): Promise<void> {
+  private async heed({ findings, log, ucxFallback }: Preflight): Promise<void> {
     if (log.length > 0) await this.folder.write({ [`logs/${CHECK_SOURCE}.log`]: `${log.join('\n')}\n` });
     const [first, ...rest] = findings;
     if (first && isError(first)) throw new CheckRefusal([first, ...rest]);
+    if (ucxFallback !== undefined) await this.folder.note({ [eventName.ucxFallback]: { reason: ucxFallback } });
     if (first) await this.folder.updateRecord((record) => ({ ...record, warnings: findings }));
   }
 
@@ -159,31 +162,10 @@ export class SiteLaunch implements Launch {
       const said = findingsOf(error)
         .flatMap(({ message, evidence }) => [message, ...evidence])
         .join('\n');
-      if (record.spec.scheduler.walltime !== null || shortest === null || !/MaxWall|time limit/i.test(said))
+      const { walltime, placement } = record.spec.scheduler;
+      if (walltime !== null || placement === 'colocated' || shortest === null || !/MaxWall|time limit/i.test(said))
         throw error;
       return this.jobs.submit(record, 0, shortest);
-    }
-  }
-
-  /** A job can outlive its release: scaling was interrupted, or a submission that seemed to fail had arrived. */
-  private async cancelStrays(view: JobsView): Promise<void> {
-    const isOverdue = view.now > Math.max(view.record.changedAt, this.straysCancelledAt) + RETIRE_SECONDS;
-    if (!isOverdue || !view.jobs.some(({ observed }) => !observed.wanted && observed.inQueue)) return;
-    this.straysCancelledAt = view.now;
-    await this.jobs.cancel(view, (job) => !job.wanted);
-  }
-
-  /** A refused request leaves the cluster as it was. */
-  private async submitOrForget(record: RunRecord, number: number): Promise<void> {
-    try {
-      const { ending } = await this.jobs.submit(record, number);
-      if (ending) await this.end(ending);
-    } catch (error) {
-      if (error instanceof MusterError && error.id.startsWith('submit-')) {
-        const keys = jobsOf(record).flatMap((job) => (job.number === number ? [job.key] : []));
-        await this.folder.updateRecord((latest) => ({ ...latest, released: [...latest.released, ...keys] }));
-      }
-      throw error;
     }
   }
 }

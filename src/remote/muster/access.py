@@ -6,7 +6,7 @@ A run folder on the site and a connection folder on a laptop hold the same files
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from muster import reach
@@ -22,6 +22,9 @@ class Access:
     http_port: int | None
     """None for a tunnel, whose one address needs no search."""
     addresses: list[dict[str, str]]
+    tls_port: int | None = None
+    """Where a scheduler that speaks UCX takes clients over TLS."""
+    ucx_settings: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> Access | None:
@@ -30,7 +33,11 @@ class Access:
             contact = json.loads((folder / CONTACT_FILE).read_text())
         except FileNotFoundError:
             return None
-        return cls(folder, contact["protocol"], contact["port"], contact["httpPort"], contact["addresses"])
+        always = (contact["protocol"], contact["port"], contact["httpPort"], contact["addresses"])
+        return cls(folder, *always, contact.get("tlsPort"), contact.get("ucxSettings", {}))
+
+    def over_tls(self) -> Access:
+        return self if self.tls_port is None else replace(self, protocol="tls", port=self.tls_port)
 
     def locate(self, interface: str | None = None) -> str | None:
         """Returns a Dask address that works from this host, on `interface` if possible."""

@@ -22,16 +22,27 @@ class ClusterError(RuntimeError):
     """The cluster cannot be found or reached, or will never have all of its workers."""
 
 
-def connect(name: str, wait: bool = True, timeout: float | None = None, **client_options: Any) -> Client:
+def connect(
+    name: str, wait: bool = True, timeout: float | None = None, ucx: bool = False, **client_options: Any
+) -> Client:
     """Returns a `distributed.Client` for the cluster called `name`.
 
     With `wait`, it returns only when every requested worker is usable, so that the first
     worker to arrive does not take all the work. `timeout` bounds that wait, in seconds.
+
+    A UCX cluster takes its clients over TLS. On the site, `ucx=True` connects over UCX, with the scheduler's settings.
     """
     from distributed import Client, Security
 
     deadline = None if timeout is None else time.monotonic() + timeout
-    access, address = _find(name, wait, deadline)
+    access, address = _find(name, wait, deadline, ucx)
+    if ucx and access.protocol != "ucx":
+        raise ClusterError(
+            f"Cluster {name!r} cannot be reached over UCX from here: it does not use UCX, or lies behind an SSH "
+            "tunnel, which cannot carry it. Leave out ucx=True."
+        )
+    if ucx:
+        os.environ.update(access.ucx_settings)
     if access.protocol == "tls":
         importlib.import_module("muster.tls_guard")
         certificate, key = tls_files(access.folder)
@@ -48,13 +59,12 @@ def connect(name: str, wait: bool = True, timeout: float | None = None, **client
     return client
 
 
-def _find(name: str, wait: bool, deadline: float | None) -> tuple[Access, str]:
+def _find(name: str, wait: bool, deadline: float | None, ucx: bool) -> tuple[Access, str]:
     while True:
         folders = _candidates(name)
         accesses = [Access.read(folder) for folder in folders]
-        for access in accesses:
-            address = access and _working_address(access)
-            if access and address:
+        for access in (found if ucx else found.over_tls() for found in accesses if found):
+            if address := _working_address(access):
                 return access, address
         if not any(map(_is_on_its_way, folders, accesses)):
             raise ClusterError(

@@ -36,6 +36,7 @@ class Hub:
             "look": self.look,
             "follow": self.follow,
             "sign-in": self.sign_in,
+            "bench": self.bench,
             "deliver": self.deliver,
         }
 
@@ -57,6 +58,9 @@ class Hub:
 
     def sign_in(self) -> str | None:
         return self._ask_scheduler("sign-in-link", "")
+
+    def bench(self, **request: Any) -> str | None:
+        return self._ask_scheduler("bench", json.dumps(request))
 
     def deliver(self, node: Json, chunks: list[Json], events: dict[str, str]) -> Json:
         """Takes a courier's news. Repeating a delivery changes nothing."""

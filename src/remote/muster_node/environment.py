@@ -11,6 +11,7 @@ from pathlib import Path
 
 from muster.access import tls_files
 
+REQUIRE_ENCRYPTION = "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION"
 VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 
 
@@ -40,8 +41,7 @@ def dask_environment(run: Path, protocol: str) -> dict[str, str]:
 
     # A shell that is connected to one cluster may launch another.
     env.pop("DASK_SCHEDULER_ADDRESS", None)
-    env["DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION"] = str(protocol == "tls")
-    if protocol == "tls":
+    if protocol != "tcp":
         certificate, key = tls_files(run)
         env["DASK_DISTRIBUTED__COMM__TLS__CA_FILE"] = certificate
         for role in ("SCHEDULER", "WORKER", "CLIENT"):

@@ -26,6 +26,9 @@ def parse(arguments: list[str]) -> Namespace:
     scheduler.add_argument("--port", default="0")
     scheduler.add_argument("--http-port", default="0")
     scheduler.add_argument("--idle-timeout", type=float, default=0)
+    scheduler.add_argument("--pinned-timeout", type=float, default=0)
+    scheduler.add_argument("--shrink-after", type=float, default=0, help="left out, no demand is reported")
+    scheduler.add_argument("--ucx-fallback", action="store_true", help="use TLS if UCX cannot work here")
 
     workers = roles.add_parser("workers")
     workers.set_defaults(start=start_workers)

@@ -6,10 +6,10 @@ fires while one task cannot run.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from muster_node.run_folder import WantedWorker
+from muster_node.run_folder import Plan
 
 
 class Census(NamedTuple):
@@ -19,16 +19,17 @@ class Census(NamedTuple):
     awaited: int
 
 
-def take_census(wanted: Iterable[WantedWorker], events: set[str], reachability: Mapping[str, bool | None]) -> Census:
-    expected = usable = lost = 0
-    for worker in wanted:
-        expected += 1
+def take_census(plan: Plan, reachability: Mapping[str, bool | None], awaits_added: bool) -> Census:
+    usable = lost = awaited = 0
+    for worker in plan.wanted:
         reachable = reachability.get(worker.name)
         if reachable:
             usable += 1
-        elif reachable is False or worker.has_ended(events):
+        elif reachable is False or worker.has_ended(plan.events):
             lost += 1
-    return Census(expected, usable, lost, expected - usable - lost)
+        elif awaits_added or not worker.was_added:
+            awaited += 1
+    return Census(len(plan.wanted), usable, lost, awaited)
 
 
 class IdleClock:

@@ -18,6 +18,7 @@ from typing import Any
 
 from muster import reach
 from muster.access import read_token
+from muster_node import ucx_check
 from muster_node.command_check import NOT_CHECKED
 from muster_node.gpu_shares import granted_gpus
 from muster_node.interfaces import has_gateway, own_interfaces
@@ -67,6 +68,7 @@ def host_facts(run: RunFolder, options: Namespace, env: dict[str, str]) -> dict[
         "runFolder": locate_folder(str(run.path)),
         "scratch": scratch,
         "gpus": [device["name"] or "unknown model" for device in NvidiaSmi(env).devices()] if wants_gpus else None,
+        "ucx": ucx_check.examine(env, wants_gpus, options.probe != "facts") if options.protocol == "ucx" else None,
     }
 
 

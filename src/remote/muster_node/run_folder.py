@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,11 @@ class WantedWorker:
     submission: int
     job: str
     rank: int
+    was_added: bool
+    """By Muster itself, to replace a job or to grow a pool."""
+
+    def has_started(self, events: set[str]) -> bool:
+        return f"node.{self.job}.{self.rank}.start" in events
 
     def has_ended(self, events: set[str]) -> bool:
         signs = (
@@ -28,6 +35,24 @@ class WantedWorker:
             f"submission.{self.submission}.gone",
         )
         return not events.isdisjoint(signs)
+
+
+@dataclass(frozen=True)
+class Departure:
+    reason: str
+    start: float
+    deadline: float
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What the record wants of the workers, with the events that tell how far that has come."""
+
+    wanted: list[WantedWorker]
+    departures: dict[str, Departure]
+    """By worker."""
+    replaces_jobs: bool
+    events: set[str]
 
 
 class RunFolder:
@@ -54,18 +79,29 @@ class RunFolder:
         record: dict[str, Any] = json.loads((self.path / "record.json").read_text(encoding="utf-8"))
         return record
 
-    def wanted_workers(self) -> Iterator[WantedWorker]:
+    def plan(self) -> Plan:
         record = self.record()
-        pools = {pool["name"]: pool for pool in record["spec"]["pools"]}
-        released = set(record["released"])
-        for number, submission in enumerate(record["submissions"]):
-            pool = pools.get(submission["pool"])
-            for index in range(submission["count"]):
-                job = f"{number}.{index}"
-                if pool is not None and job not in released:
-                    for place in range(pool["nodes"] * pool["processes"]):
-                        name = worker_name(pool["name"], submission["firstSlot"] + index, place)
-                        yield WantedWorker(name, number, job, place // pool["processes"])
+        released, leaving = set(record["released"]), record.get("leaving", {})
+        workers = list(_workers_in(record))
+        departures = {
+            worker.name: Departure(entry["reason"], entry["start"], entry["deadline"] or math.inf)
+            for worker in workers
+            if (entry := leaving.get(worker.job))
+        }
+        replaces_jobs = any("maxReplacements" in pool for pool in record["spec"]["pools"])
+        wanted = [worker for worker in workers if worker.job not in released]
+        return Plan(wanted, departures, replaces_jobs, self.events())
+
+
+def _workers_in(record: dict[str, Any]) -> Iterator[WantedWorker]:
+    pools = {pool["name"]: pool for pool in record["spec"]["pools"]}
+    for number, submission in enumerate(record["submissions"]):
+        pool = pools.get(submission["pool"])
+        if pool is None:
+            continue
+        for index, place in product(range(submission["count"]), range(pool["nodes"] * pool["processes"])):
+            name = worker_name(pool["name"], submission["firstSlot"] + index, place)
+            yield WantedWorker(name, number, f"{number}.{index}", place // pool["processes"], "lineage" in submission)
 
 
 def worker_name(pool: str, slot: int, place: int) -> str:

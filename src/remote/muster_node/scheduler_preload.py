@@ -1,14 +1,13 @@
-"""Loaded by the scheduler: guards it, serves telemetry, publishes its addresses and ends it when idle."""
+"""Loaded by the scheduler: guards it, adds Muster's routes and chores, and publishes its addresses."""
 
 from __future__ import annotations
 
-import asyncio
 import json
-import logging
 import os
-import time
+from typing import Any
 
 from distributed import Scheduler
+from distributed.comm import get_address_host_port
 from tornado import web
 from tornado.ioloop import PeriodicCallback
 
@@ -16,51 +15,12 @@ import muster.tls_guard  # noqa: F401
 from muster.access import CONTACT_FILE
 from muster_node import http_guard
 from muster_node.interfaces import own_interfaces
-from muster_node.lifetime import Census, IdleClock, take_census
-from muster_node.run_folder import RunFolder
-from muster_node.telemetry import Telemetry
+from muster_node.steward import Steward
+from muster_node.ucx_check import shared_settings
 
 TICK_SECONDS = 2
 SAMPLE_SECONDS = 1
 LOOPBACK = "127.0.0.1"
-
-logger = logging.getLogger("distributed.muster")
-
-
-class Steward:
-    """File work happens in threads: a slow shared file system must not stall the scheduler."""
-
-    def __init__(self, scheduler: Scheduler) -> None:
-        self.scheduler = scheduler
-        self.run = RunFolder()
-        self.telemetry = Telemetry(scheduler)
-        self._idle = IdleClock(float(os.environ["MUSTER_IDLE_TIMEOUT"]), time.monotonic())
-
-    async def census(self) -> Census:
-        return await asyncio.get_running_loop().run_in_executor(None, self._take_census, self.telemetry.reachability())
-
-    def _take_census(self, reachability: dict[str, bool | None]) -> Census:
-        return take_census(self.run.wanted_workers(), self.run.events(), reachability)
-
-    async def tick(self) -> None:
-        census = await self.census()
-        busy = any(worker.processing for worker in self.scheduler.workers.values())
-        if census.expected and census.lost == census.expected and not self.scheduler.workers:
-            self._end("no-workers")
-        elif self._idle.has_run_out(
-            time.monotonic(), census, busy, self.telemetry.has_worked, self.telemetry.last_activity
-        ):
-            self._end("idle")
-        # For login nodes that reach none of our addresses, and for whoever asks after the end.
-        report = self.telemetry.report()
-        await asyncio.get_running_loop().run_in_executor(None, self.run.write, "telemetry.json", report)
-
-    def _end(self, reason: str) -> None:
-        logger.info("Ending the cluster. Reason: %s", reason)
-        try:
-            self.run.note("scheduler.end", reason=reason)
-        finally:
-            self.scheduler.loop.add_callback(self.scheduler.close)
 
 
 class Route(web.RequestHandler):
@@ -70,7 +30,7 @@ class Route(web.RequestHandler):
 
 class State(Route):
     def get(self) -> None:
-        self.write(self.steward.telemetry.report())
+        self.write(self.steward.report())
 
 
 class SignInLink(Route):
@@ -82,10 +42,19 @@ class Retire(Route):
     async def post(self) -> None:
         """Moves the named workers' results to the others, ahead of their job's cancellation."""
         names = set(json.loads(self.request.body))
-        scheduler = self.steward.scheduler
-        leaving = [address for address, worker in scheduler.workers.items() if worker.name in names]
-        if leaving:
-            await scheduler.retire_workers(workers=leaving, close_workers=True)
+        leaving = [worker for worker in self.steward.scheduler.workers.values() if worker.name in names]
+        await self.steward.retirement.retire(dict.fromkeys(leaving, 0))
+
+
+class Benchmark(Route):
+    def post(self) -> None:
+        """Starts a run if the body describes one, and tells how far the latest has got."""
+        if request := json.loads(self.request.body):
+            self.steward.bench.start(request["gpu"], request["nodes"], request["mostNodes"])
+        self.write(self.steward.bench.progress)
+
+
+ROUTES = {"state": State, "retire": Retire, "bench": Benchmark, "sign-in-link": SignInLink}
 
 
 def own_addresses() -> list[dict[str, str]]:
@@ -97,32 +66,33 @@ def own_addresses() -> list[dict[str, str]]:
     return [{"interface": name, "host": str(address)} for name, address, _ in usable] + loopback
 
 
-def dask_setup(scheduler: Scheduler) -> None:
-    steward = Steward(scheduler)
-
-    async def census() -> dict[str, int]:
-        return (await steward.census())._asdict()
-
-    async def shutdown(**_: object) -> None:
-        steward.run.note("scheduler.end", reason="shutdown")
-        await scheduler.close()
-
-    scheduler.handlers["terminate"] = shutdown  # what Client.shutdown calls
-    scheduler.add_plugin(steward.telemetry)
-    scheduler.handlers["muster_census"] = census
-    scheduler.periodic_callbacks["muster"] = PeriodicCallback(steward.tick, TICK_SECONDS * 1000)
-    scheduler.periodic_callbacks["muster-waits"] = PeriodicCallback(
-        steward.telemetry.waits.sample, SAMPLE_SECONDS * 1000
-    )
-    routes = {"/muster/v1/state": State, "/muster/v1/retire": Retire, "/muster/v1/sign-in-link": SignInLink}
-    scheduler.http_application.add_handlers(
-        ".*", [(path, route, {"steward": steward}) for path, route in routes.items()]
-    )
-
+def contact_of(scheduler: Scheduler) -> dict[str, Any]:
     contact = {
         "protocol": scheduler.address.partition("://")[0],
         "port": scheduler.port,
         "httpPort": scheduler.service_ports["dashboard"],
         "addresses": own_addresses(),
     }
-    steward.run.write(CONTACT_FILE, contact)
+    if contact["protocol"] == "ucx":
+        _, tls_port = get_address_host_port(scheduler.listeners[1].listen_address)
+        contact.update(tlsPort=tls_port, ucxSettings=shared_settings(os.environ))
+    return contact
+
+
+def dask_setup(scheduler: Scheduler) -> None:
+    steward = Steward(scheduler)
+
+    async def shutdown(**_: object) -> None:
+        steward.run.note("scheduler.end", reason="shutdown")
+        await scheduler.close()
+
+    scheduler.handlers["terminate"] = shutdown  # what Client.shutdown calls
+    scheduler.handlers.update(steward.collectives.handlers(), muster_census=steward.census)
+    scheduler.add_plugin(steward.telemetry)
+    scheduler.add_plugin(steward.collectives)
+    scheduler.periodic_callbacks["muster"] = PeriodicCallback(steward.tick, TICK_SECONDS * 1000)
+    scheduler.periodic_callbacks["muster-samples"] = PeriodicCallback(steward.sample, SAMPLE_SECONDS * 1000)
+    scheduler.http_application.add_handlers(
+        ".*", [(f"/muster/v1/{name}", route, {"steward": steward}) for name, route in ROUTES.items()]
+    )
+    steward.run.write(CONTACT_FILE, contact_of(scheduler))

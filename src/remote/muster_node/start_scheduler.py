@@ -7,8 +7,10 @@ import time
 from argparse import Namespace
 
 from muster_node import batch
+from muster_node.environment import REQUIRE_ENCRYPTION
 from muster_node.run_folder import RunFolder
-from muster_node.supervisor import Supervisor
+from muster_node.supervisor import LaunchError, Supervisor
+from muster_node.ucx_check import require_ucx
 
 QUEUE_CHECK_SECONDS = 600
 SCHEDULER_COMMAND = ["-m", "distributed.cli.dask_scheduler"]
@@ -17,9 +19,16 @@ SCHEDULER_COMMAND = ["-m", "distributed.cli.dask_scheduler"]
 def start_scheduler(run: RunFolder, options: Namespace, env: dict[str, str]) -> int:
     env["MUSTER_IDLE_TIMEOUT"] = str(options.idle_timeout)
     env["MUSTER_LISTEN"] = options.listen
+    env["MUSTER_PINNED_TIMEOUT"] = str(options.pinned_timeout)
+    env["MUSTER_SHRINK_AFTER"] = str(options.shrink_after)
+    protocol, port = options.protocol, options.port
+    if protocol == "ucx":
+        # No SSH tunnel carries UCX, so clients may come in over TLS.
+        protocol, port = ("ucx,tls", f"{port},0") if uses_ucx(run, env, options.ucx_fallback) else ("tls", port)
+    env[REQUIRE_ENCRYPTION] = str(protocol == "tls")
     argv = [
         *(sys.executable, *SCHEDULER_COMMAND),
-        *("--protocol", options.protocol, "--host", options.listen, "--port", options.port),
+        *("--protocol", protocol, "--host", options.listen, "--port", port),
         *("--dashboard-address", f"{options.listen}:{options.http_port}", "--preload", "muster_node.scheduler_preload"),
     ]
     next_queue_check = time.monotonic() + QUEUE_CHECK_SECONDS
@@ -40,6 +49,20 @@ def start_scheduler(run: RunFolder, options: Namespace, env: dict[str, str]) -> 
     return status
 
 
+def uses_ucx(run: RunFolder, env: dict[str, str], may_fall_back: bool) -> bool:
+    """The scheduler decides for the whole cluster. The quick check may have decided already."""
+    if "ucx.fallback" in run.events():
+        return False
+    try:
+        require_ucx(env, has_gpu=False, loads_binding=True)
+    except LaunchError as error:
+        if not may_fall_back:
+            raise
+        run.note("ucx.fallback", reason=str(error))
+        return False
+    return True
+
+
 def worker_submissions(run: RunFolder) -> dict[int, str]:
     submissions = enumerate(run.record()["submissions"])
     return {number: entry["id"] for number, entry in submissions if entry["pool"] and entry["id"]}
@@ -47,8 +70,8 @@ def worker_submissions(run: RunFolder) -> dict[int, str]:
 
 def note_vanished_submissions(run: RunFolder) -> None:
     """A job cancelled in the queue leaves no file, and the scheduler would wait for it for ever."""
-    events = run.events()
-    unfinished = {worker.submission for worker in run.wanted_workers() if not worker.has_ended(events)}
+    plan = run.plan()
+    unfinished = {worker.submission for worker in plan.wanted if not worker.has_ended(plan.events)}
     submissions = {number: id_ for number, id_ in worker_submissions(run).items() if number in unfinished}
     live = batch.live_submissions() if submissions else None
     for number, id_ in submissions.items():

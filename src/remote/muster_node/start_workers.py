@@ -11,6 +11,7 @@ from pathlib import Path
 
 from muster.access import Access
 from muster_node import batch
+from muster_node.environment import REQUIRE_ENCRYPTION
 from muster_node.gpu_sampler import sampling
 from muster_node.gpu_shares import claim_gpus, granted_gpus, share_gpus
 from muster_node.interfaces import require_interface
@@ -18,6 +19,7 @@ from muster_node.route import choose_route
 from muster_node.run_folder import SCHEDULER_JOB, RunFolder, worker_name
 from muster_node.scratch import make_scratch_folder
 from muster_node.supervisor import LaunchError, Supervisor
+from muster_node.ucx_check import require_ucx
 
 SCHEDULER_START_SECONDS = 900
 QUEUE_CHECK_SECONDS = 60
@@ -34,6 +36,9 @@ def start_workers(run: RunFolder, options: Namespace, env: dict[str, str]) -> in
         print("muster: the scheduler has ended, so this job starts no workers")
         return 0
 
+    if access.protocol == "ucx":
+        require_ucx(env, has_gpu=options.gpus > 0)
+    env[REQUIRE_ENCRYPTION] = str(access.protocol == "tls")
     command = [sys.executable, *options.command] if options.command[0] == "-m" else options.command
     preload = preload_flag(options.command, options.worker_args)
     env["DASK_DISTRIBUTED__WORKER__PRELOAD"] = repr([PRELOAD])

@@ -7,6 +7,7 @@ import contextlib
 import socket
 import time
 from collections import Counter, defaultdict, deque
+from collections.abc import Callable
 from typing import Any
 
 from distributed import Scheduler
@@ -15,9 +16,12 @@ from distributed.diagnostics.plugin import SchedulerPlugin
 from distributed.scheduler import WorkerState
 
 from muster_node.interfaces import own_interfaces
+from muster_node.places import node_of, place_of
 from muster_node.waits import Waits
 
 HANDSHAKE_SECONDS = 1.5
+UCX_HANDSHAKE_SECONDS = 20
+RESTART_SECONDS = 20
 CONNECT_SECONDS = 3.3  # the kernel's third SYN leaves after 3 s
 STALL_SECONDS = 0.3
 MOST_ATTEMPTS = 3
@@ -34,26 +38,31 @@ class Telemetry(SchedulerPlugin):
         self._reachable: dict[str, bool] = {}
         self._probes: dict[str, asyncio.Task[None]] = {}
         self._joins: Counter[str] = Counter()
-        self._names: dict[str, str] = {}
+        self._restart_reasons: dict[str, str] = {}
+        self._given_up: set[str] = set()
         self._events: defaultdict[str, deque[dict[str, Any]]] = defaultdict(lambda: deque(maxlen=EVENTS_KEPT))
         self._host = {"host": socket.gethostname(), "interfaces": [entry._asdict() for entry in own_interfaces()]}
+        self.names: dict[str, str] = {}
+        """By every address that a worker has had."""
+        self.retiring: set[str] = set()
         self.waits = Waits(scheduler, self._completed)
         self.last_activity = time.monotonic()
         self.has_worked = False
 
     def add_worker(self, scheduler: Scheduler, worker: str) -> None:
         state = scheduler.workers[worker]
-        name = self._names[worker] = str(state.name)
+        name = self.names[worker] = str(state.name)
         self._joins[name] += 1
+        self._given_up.discard(name)
         if self._joins[name] == 1:
-            self._note(name, "joined")
+            self._note(name, "joined", worker)
         else:
-            self._note(name, "restarted", state.extra.get("muster", {}).get("lastDeath"))
+            self._note(name, "restarted", worker, self._restart_reasons.pop(name, place_of(state).get("lastDeath")))
         self._probes[worker] = asyncio.create_task(self._probe(worker))
 
     def remove_worker(self, scheduler: Scheduler, worker: str, **kwargs: Any) -> None:
-        if name := self._names.get(worker):
-            self._note(name, "left")
+        if name := self.names.get(worker):
+            self._note(name, "retired" if worker in self.retiring else "left", worker)
         self._reachable.pop(worker, None)
         if probe := self._probes.pop(worker, None):
             probe.cancel()
@@ -66,38 +75,56 @@ class Telemetry(SchedulerPlugin):
             if worker is not None:
                 self._completed[str(worker.name)] += 1
 
+    def expect_restart(self, worker: WorkerState, reason: str) -> None:
+        self._restart_reasons[str(worker.name)] = reason
+
+    def give_up_on(self, worker: WorkerState) -> None:
+        self._given_up.add(str(worker.name))
+
+    def may_arrive(self, name: str) -> bool:
+        """Whether a worker of a running job is yet to join, or has left so lately that its nanny may bring it back."""
+        if name not in self._events:
+            return True
+        last = self._events[name][-1]
+        if last["kind"] in ("joined", "restarted"):
+            return last["address"] not in self._reachable
+        return last["kind"] == "left" and name not in self._given_up and time.time() - last["at"] < RESTART_SECONDS
+
     def reachability(self) -> dict[str, bool | None]:
         """By the name of each connected worker; None while it is being tried."""
         return {str(worker.name): self._reachable.get(address) for address, worker in self._scheduler.workers.items()}
 
-    def report(self) -> dict[str, Any]:
+    def report(self, rank_of: Callable[[WorkerState], object]) -> dict[str, Any]:
         scheduler = self._scheduler
         return {
             "at": time.time(),
-            "workers": [self._describe(worker) for worker in scheduler.workers.values()],
+            "workers": [
+                {**self._describe(worker), "collective": rank_of(worker)} for worker in scheduler.workers.values()
+            ],
             "joins": dict(self._joins),
             "events": {name: list(events) for name, events in self._events.items()},
             "waitingTasks": len(scheduler.queued) + len(scheduler.unrunnable),
             "hasWorked": self.has_worked,
-            "stuckTasks": self.waits.stuck_tasks(self._names),
+            "stuckTasks": self.waits.stuck_tasks(self.names),
             "scheduler": self._host,
         }
 
-    def _note(self, name: str, kind: str, reason: str | None = None) -> None:
-        self._events[name].append({"at": round(time.time()), "kind": kind, "reason": reason})
+    def _note(self, name: str, kind: str, address: str, reason: str | None = None) -> None:
+        self._events[name].append({"at": round(time.time()), "kind": kind, "reason": reason, "address": address})
 
     def _describe(self, worker: WorkerState) -> dict[str, Any]:
-        name, metrics, place = str(worker.name), worker.metrics, worker.extra.get("muster", {})
+        name, metrics, place = str(worker.name), worker.metrics, place_of(worker)
         return {
             "name": name,
             "address": worker.address,
-            "host": place.get("host", worker.host),
+            "host": node_of(worker),
             "pid": place.get("pid", worker.pid),
             "interface": place.get("interface"),
             "gpus": place.get("gpus", []),
             "gpuReadings": metrics.get("muster_gpus") or [],
             "age": round(max(0, time.time() - worker.last_seen), 1),
             "reachable": self._reachable.get(worker.address),
+            "retiring": worker.address in self.retiring,
             "threads": worker.nthreads,
             "executing": len(worker.executing),
             "assigned": len(worker.processing),
@@ -117,12 +144,14 @@ class Telemetry(SchedulerPlugin):
         self._reachable[address] = True
 
     async def _answers(self, address: str) -> bool:
+        is_ucx = address.startswith("ucx")
         with contextlib.suppress(OSError):
-            comm = await connect(address, timeout=HANDSHAKE_SECONDS, **self._scheduler.connection_args)
+            patience = UCX_HANDSHAKE_SECONDS if is_ucx else HANDSHAKE_SECONDS
+            comm = await connect(address, timeout=patience, **self._scheduler.connection_args)
             await comm.close()
             return True
-        # A task that holds the GIL stalls Dask's handshake, but not the kernel's.
-        for _attempt in range(MOST_ATTEMPTS):
+        # A task that holds the GIL stalls Dask's handshake, but not the kernel's. UCX may have no TCP port to try.
+        for _attempt in range(0 if is_ucx else MOST_ATTEMPTS):
             began = time.monotonic()
             try:
                 opening = asyncio.open_connection(*get_address_host_port(address))

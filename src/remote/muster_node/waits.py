@@ -10,6 +10,8 @@ from typing import Any
 from distributed import Scheduler
 from distributed.scheduler import TaskState, WorkerState
 
+from muster.rank import TASK_PREFIX
+
 IDLE_GPU_PERCENT = 5
 # Reports are made on the scheduler's event loop, so they read only so many tasks.
 TASKS_READ_PER_WORKER = 50
@@ -34,7 +36,7 @@ class Waits:
     def describe(self, worker: WorkerState) -> dict[str, Any]:
         now = time.monotonic()
         seconds = {kind: round(now - self._since.get(spell, now), 1) for kind, spell in self._spells(worker).items()}
-        movable = next(_movable_tasks(worker), None) if "backlog" in seconds else None
+        movable = next(movable_tasks(worker), None) if "backlog" in seconds else None
         return {
             "idleFor": seconds.get("idle", 0),
             "gpusIdleFor": seconds.get("gpus", 0),
@@ -51,6 +53,8 @@ class Waits:
         """Tasks that no worker can take, by what they ask for. `names` has every address that a worker has had."""
         kinds: dict[str, dict[str, Any]] = {}
         for task in islice(self._scheduler.unrunnable, STUCK_TASKS_READ):
+            if task.prefix.name == TASK_PREFIX:  # its collective is about to withdraw it
+                continue
             needs = {
                 "addresses": {address: names.get(address) for address in sorted(task.worker_restrictions or ())},
                 "hosts": sorted(map(str, task.host_restrictions or ())),
@@ -79,7 +83,7 @@ def _ready_tasks(worker: WorkerState) -> int:
     return min(int(counts.get("ready", 0) + counts.get("constrained", 0)), len(worker.processing))
 
 
-def _movable_tasks(worker: WorkerState) -> Iterator[TaskState]:
+def movable_tasks(worker: WorkerState) -> Iterator[TaskState]:
     waiting = (task for task in worker.processing if task not in worker.executing)
     for task in islice(waiting, TASKS_READ_PER_WORKER):
         if task.loose_restrictions or not (task.worker_restrictions or task.host_restrictions):

@@ -1,0 +1,37 @@
+/** Whether, and when, a job gets a successor. */
+import type { Observation, ObservedJob } from './observation';
+import { isLive } from './snapshot';
+import { poolNamed } from './spec';
+import type { Lineage } from './upkeep';
+
+export const MOST_STRIKES = 3;
+const FIRST_DELAY_SECONDS = 5;
+const DELAY_FACTOR = 4;
+const PROVEN_SECONDS = 600;
+
+export type Prospect =
+  | { readonly kind: 'due'; readonly at: number; readonly lineage: Lineage }
+  /** `limit`: `max-replacements` is used up. `strikes`: its forerunners failed early too. */
+  | { readonly kind: 'none' | 'limit' | 'strikes' };
+
+/** A job that is still live is taken to be reaching its walltime. */
+export function prospectOf(job: ObservedJob, { spec, telemetry, upkeep }: Observation): Prospect {
+  const { maxReplacements, adaptive } = poolNamed(spec, job.pool) ?? {};
+  // A launch that has never had a worker is broken, and must fail as promptly as any other.
+  const hasWorked = Object.keys(telemetry?.joins ?? {}).length > 0;
+  const isUnwanted = job.state === 'cancelled' && !adaptive;
+  const isQueued = job.state === 'pending';
+  if (maxReplacements === undefined || !job.history || !upkeep) return { kind: 'none' };
+  if (!hasWorked || isUnwanted || isQueued || job.hostsScheduler) return { kind: 'none' };
+
+  const { lineage, startedAt, endedAt, departure } = job.history;
+  const end = endedAt ?? upkeep.now;
+  const hasExpired = isLive(job.state) || job.fault === 'walltime-exceeded' || departure?.reason === 'walltime';
+  const hasServed =
+    job.workers.some(({ name }) => telemetry?.joins[name]) && (hasExpired || end - (startedAt ?? end) > PROVEN_SECONDS);
+  const next = { generation: (lineage?.generation ?? 0) + 1, strikes: hasServed ? 0 : (lineage?.strikes ?? 0) + 1 };
+  if (next.strikes > MOST_STRIKES) return { kind: 'strikes' };
+  if (next.generation > maxReplacements) return { kind: 'limit' };
+  const delay = next.strikes === 0 ? 0 : FIRST_DELAY_SECONDS * DELAY_FACTOR ** (next.strikes - 1);
+  return { kind: 'due', at: end + delay, lineage: next };
+}

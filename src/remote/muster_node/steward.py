@@ -1,0 +1,90 @@
+"""Runs in the scheduler, and does each of Muster's chores there in its turn."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from distributed import Scheduler
+
+from muster_node.bench import Bench
+from muster_node.collectives import Collectives
+from muster_node.demand import Demand
+from muster_node.lifetime import IdleClock, take_census
+from muster_node.pins import LostPins
+from muster_node.retirement import Retirement
+from muster_node.run_folder import Plan, RunFolder
+from muster_node.telemetry import Telemetry
+
+Result = TypeVar("Result")
+
+logger = logging.getLogger("distributed.muster")
+
+
+class Steward:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self.scheduler = scheduler
+        self.run = RunFolder()
+        self.telemetry = Telemetry(scheduler)
+        self.collectives = Collectives(scheduler, self.telemetry, self._count_arriving)
+        self.retirement = Retirement(scheduler, self.telemetry.retiring)
+        self.bench = Bench(scheduler)
+        self._idle = IdleClock(float(os.environ["MUSTER_IDLE_TIMEOUT"]), time.monotonic())
+        pinned_timeout, window = (float(os.environ[name]) for name in ("MUSTER_PINNED_TIMEOUT", "MUSTER_SHRINK_AFTER"))
+        self._pins = LostPins(scheduler, self.telemetry.names, pinned_timeout) if pinned_timeout else None
+        self._demand = Demand(scheduler, window, self.collectives.workers_wanted) if window else None
+
+    def report(self) -> dict[str, Any]:
+        return {**self.telemetry.report(self.collectives.rank_of), "demand": self._demand and self._demand.latest}
+
+    async def census(self) -> dict[str, int]:
+        """A client that connects does not wait for jobs that Muster added by itself, unless they are all there is."""
+        plan = await off_the_loop(self.run.plan)
+        return take_census(plan, self.telemetry.reachability(), awaits_added=not self.scheduler.workers)._asdict()
+
+    def sample(self) -> None:
+        self.telemetry.waits.sample()
+        if self._demand:
+            self._demand.sample()
+
+    async def tick(self) -> None:
+        plan = await off_the_loop(self.run.plan)
+        self.retirement.heed(plan.departures)
+        if self._pins:
+            self._pins.fail_overdue({worker.name for worker in plan.wanted if not worker.has_ended(plan.events)})
+        if reason := self._reason_to_end(plan):
+            self._end(reason)
+        # For login nodes that reach none of our addresses, and for whoever asks after the end.
+        await off_the_loop(self.run.write, "telemetry.json", self.report())
+
+    def _reason_to_end(self, plan: Plan) -> str | None:
+        scheduler, telemetry = self.scheduler, self.telemetry
+        # Otherwise each replacement of an idle job would wind the idle clock back.
+        census = take_census(plan, telemetry.reachability(), bool(scheduler.queued or scheduler.unrunnable))
+        may_be_replaced = plan.replaces_jobs and bool(telemetry.names)
+        if census.expected and census.lost == census.expected and not scheduler.workers and not may_be_replaced:
+            return "no-workers"
+        busy = any(worker.processing for worker in scheduler.workers.values())
+        is_idle = self._idle.has_run_out(time.monotonic(), census, busy, telemetry.has_worked, telemetry.last_activity)
+        return "idle" if is_idle else None
+
+    def _end(self, reason: str) -> None:
+        logger.info("Ending the cluster. Reason: %s", reason)
+        try:
+            self.run.note("scheduler.end", reason=reason)
+        finally:
+            self.scheduler.loop.add_callback(self.scheduler.close)
+
+    async def _count_arriving(self) -> int:
+        plan = await off_the_loop(self.run.plan)
+        running = (worker for worker in plan.wanted if worker.has_started(plan.events))
+        return sum(not worker.has_ended(plan.events) and self.telemetry.may_arrive(worker.name) for worker in running)
+
+
+async def off_the_loop(work: Callable[..., Result], *arguments: object) -> Result:
+    """A slow shared file system must not stall the scheduler."""
+    return await asyncio.get_running_loop().run_in_executor(None, work, *arguments)
