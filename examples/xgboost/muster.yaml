@@ -7,4 +7,4 @@ clusters:
     walltime: 30m
     scheduler: { placement: colocated }
     workers:
-      cpu: { nodes: 3, cores: 1 }
+      cpu: { nodes: 3, cores: 1, memory: 4GB }

@@ -58,7 +58,6 @@ def train(ctx: muster.RankContext, rounds: int, run: str) -> dict[str, Any]:
         assert model is not None
         error = float(model.eval(load(range(SHARDS + ctx.rank, SHARDS + ctx.rank + 1))).rpartition(":")[2])
 
-    ctx.barrier()  # nothing can need the checkpoint after this
     if ctx.rank == 0:
         checkpoint.unlink()
     return {"attempt": ctx.attempt, "resumed_at": resumed_at, "rounds": done, "error": error}

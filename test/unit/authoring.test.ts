@@ -18,7 +18,8 @@ describe('completion', () => {
       ['walltime', 'workers', 'backend', 'queue', 'cores'].filter((key) => cluster.includes(key)),
       ['walltime', 'workers'],
     );
-    assert.deepEqual(labels(`${HEAD}    network:\n      |`), ['interface', 'protocol']);
+    assert.deepEqual(labels(`${HEAD}    network:\n      |`), ['interface', 'protocol', 'ucx']);
+    assert.ok(labels(`${HEAD}    network:\n      ucx: { | }`).includes('nvlink'));
     for (const pool of ['\n        |', ' { jobs: 1, | }', ' { |s: 1 }'])
       assert.ok(labels(`${HEAD}    workers:\n      p:${pool}`).includes('gpus'), pool);
   });

@@ -86,7 +86,7 @@ function pack(record: LaunchRecord): string {
   const files = {
     ...Object.fromEntries(
       Object.entries(runtime).flatMap(([path, text]) =>
-        ONLY_FOR_CHECKS.test(path) ? [] : [[`runtime/${path}`, text]],
+        ONLY_FOR_CHECKS.test(path) ? [] : [[`runtime/${path}`, path.endsWith('.py') ? withoutProse(text) : text]],
       ),
     ),
     token: record.token,
@@ -96,4 +96,9 @@ function pack(record: LaunchRecord): string {
   return deflateSync(JSON.stringify(files), { level: 9 })
     .toString('base64')
     .replace(/.{120}(?=.)/g, '$&\n');
+}
+
+/** Keeps the script under 64 KB, which some workspaces may insist on. Line numbers stay as they are. */
+function withoutProse(python: string): string {
+  return python.replace(/(?<=^ *)"""[^]*?"""$/gm, (text) => `""${text.replace(/.+/g, '')}`).replace(/^ *# .*/gm, '');
 }

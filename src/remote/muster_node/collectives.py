@@ -42,7 +42,7 @@ class Collectives(SchedulerPlugin):
     name = "muster-collectives"
 
     def __init__(self, scheduler: Scheduler, telemetry: Telemetry, arriving: Callable[[], Awaitable[int]]) -> None:
-        """`arriving` counts the workers that are starting or restarting in a job that already runs."""
+        """`arriving` counts the workers of running jobs that are starting, restarting or paused."""
         self._scheduler = scheduler
         self._telemetry = telemetry
         self._arriving = arriving

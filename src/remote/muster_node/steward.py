@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from distributed import Scheduler
+from distributed.core import Status
 
 from muster_node.bench import Bench
 from muster_node.collectives import Collectives
@@ -82,7 +83,8 @@ class Steward:
     async def _count_arriving(self) -> int:
         plan = await off_the_loop(self.run.plan)
         running = (worker for worker in plan.wanted if worker.has_started(plan.events))
-        return sum(not worker.has_ended(plan.events) and self.telemetry.may_arrive(worker.name) for worker in running)
+        starting = sum(not each.has_ended(plan.events) and self.telemetry.may_arrive(each.name) for each in running)
+        return starting + sum(worker.status == Status.paused for worker in self.scheduler.workers.values())
 
 
 async def off_the_loop(work: Callable[..., Result], *arguments: object) -> Result:
