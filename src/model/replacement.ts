@@ -15,7 +15,8 @@ export type Prospect =
   | { readonly kind: 'none' | 'limit' | 'strikes' };
 
 /** A job that is still live is taken to be reaching its walltime. */
-export function prospectOf(job: ObservedJob, { spec, telemetry, upkeep }: Observation): Prospect {
+export function prospectOf(job: ObservedJob, observation: Observation): Prospect {
+  const { spec, telemetry, upkeep } = observation;
   const { maxReplacements, adaptive } = poolNamed(spec, job.pool) ?? {};
   // A launch that has never had a worker is broken, and must fail as promptly as any other.
   const hasWorked = Object.keys(telemetry?.joins ?? {}).length > 0;
@@ -24,14 +25,22 @@ export function prospectOf(job: ObservedJob, { spec, telemetry, upkeep }: Observ
   if (maxReplacements === undefined || !job.history || !upkeep) return { kind: 'none' };
   if (!hasWorked || isUnwanted || isQueued || job.hostsScheduler) return { kind: 'none' };
 
-  const { lineage, startedAt, endedAt, departure } = job.history;
+  const { lineage, endedAt } = job.history;
   const end = endedAt ?? upkeep.now;
-  const hasExpired = isLive(job.state) || job.fault === 'walltime-exceeded' || departure?.reason === 'walltime';
-  const hasServed =
-    job.workers.some(({ name }) => telemetry?.joins[name]) && (hasExpired || end - (startedAt ?? end) > PROVEN_SECONDS);
+  const hasServed = !hasFailedEarly(job, observation);
   const next = { generation: (lineage?.generation ?? 0) + 1, strikes: hasServed ? 0 : (lineage?.strikes ?? 0) + 1 };
   if (next.strikes > MOST_STRIKES) return { kind: 'strikes' };
   if (next.generation > maxReplacements) return { kind: 'limit' };
   const delay = next.strikes === 0 ? 0 : FIRST_DELAY_SECONDS * DELAY_FACTOR ** (next.strikes - 1);
   return { kind: 'due', at: end + delay, lineage: next };
+}
+
+export function hasFailedEarly(
+  { state, fault, workers, history }: ObservedJob,
+  { telemetry, upkeep }: Observation,
+): boolean {
+  const end = history?.endedAt ?? upkeep?.now ?? 0;
+  const hasExpired = isLive(state) || fault === 'walltime-exceeded' || history?.departure?.reason === 'walltime';
+  const hasLasted = hasExpired || end - (history?.startedAt ?? end) > PROVEN_SECONDS;
+  return !hasLasted || !workers.some(({ name }) => telemetry?.joins[name]);
 }

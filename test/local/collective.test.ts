@@ -59,6 +59,30 @@ show(pids(), failure(fn), failure(lambda ctx: ctx.rank == 2 or ctx.barrier()), f
     assert.deepEqual([retried, after], [[2, 2, 2], before]);
   });
 
+  it('fails, and never hangs, on what cannot be sent or makes no sense', async () => {
+    const messages = await python(`
+def fail(error):
+    raise error
+class Mute(Exception):
+    __str__ = lambda self: 1 / 0
+class Foreign:
+    __reduce__ = lambda self: (__import__, ("no_such_module",))
+def twice(ctx):
+    threading.Thread(target=ctx.barrier if ctx.rank == 0 else int).start()
+    while ctx.rank:
+        time.sleep(0.01)
+    ctx.barrier()
+calls = [lambda ctx: fail(ValueError(os.fsdecode(b"caf\\xe9"))), lambda ctx: fail(Mute()), lambda ctx: Foreign(), twice]
+show(*(failure(fn)["message"] for fn in calls))`);
+    const expected = [
+      /raised ValueError: caf\\udce9/,
+      /raised .*Mute/,
+      /result of rank 0 cannot be loaded/,
+      /two threads/,
+    ];
+    messages.forEach((message, at) => assert.match(message, expected[at]));
+  });
+
   it('starts no rank while one lacks a worker, and moves to workers that are free', async () => {
     const [tooMany, blocked, started, moved] = await python(`
 def hog():
@@ -66,6 +90,7 @@ def hog():
     Event("enough").wait()
 task = client.submit(hog, workers=["cpu-0-0"])
 Event("hogging").wait()
+task.cancel()  # which leaves it running
 begin = lambda ctx: Event("started").set()
 show(failure(begin, size=4, timeout=0.5), failure(begin, timeout=0.5), Event("started").is_set(),
      failure(lambda ctx: get_worker().name, size=2))
@@ -97,7 +122,8 @@ show(sorted([min(a for a, _ in call), max(b for _, b in call)] for call in calls
   });
 
   it('restarts survivors that are blocked when a rank dies, and only those', async () => {
-    const [before, died, after] = await python(`
+    const [before, died, after, kept] = await python(`
+scattered = client.scatter("kept", workers=["cpu-0-0"])
 def fn(ctx):
     ctx.barrier()
     if ctx.rank == 0:
@@ -106,7 +132,8 @@ def fn(ctx):
     if ctx.rank == 1:
         os.kill(os.getpid(), signal.SIGKILL)
     ctx.barrier()
-show(pids(), failure(fn), pids())`);
+show(pids(), failure(fn), pids(), scattered.result())`);
+    assert.equal(kept, 'kept');
     assert.match(died.message, /^Rank 1 on \S+ \(worker cpu-0-1\) died/);
     assert.deepEqual(
       after.map((pid, rank) => pid === before[rank]),

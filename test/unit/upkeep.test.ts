@@ -223,10 +223,23 @@ describe('an adaptive pool', () => {
     assert.equal(launch.jobsIn('cpu'), 2);
   });
 
-  it('cannot flood the queue when all of its jobs fail', () => {
+  it('cannot flood the queue when all of its jobs fail, however the work comes and goes', () => {
     const launch = new Launch({ fixed: {}, cpu: { 'max-jobs': 3 } });
-    launch.demand = wanting(1000);
-    for (const now of range(2000)) for (const key of launch.tend(now)) launch.end(key);
+    for (const now of range(2000)) {
+      launch.demand = now % 200 < 10 ? wanting(1000) : wanting(0, []);
+      for (const key of launch.tend(now)) launch.end(key);
+    }
     assert.equal(jobsOf(launch.record).filter(({ pool }) => pool?.name === 'cpu').length, 3 * 4);
+  });
+
+  it('does not take a dead job for supply, where it replaces none', () => {
+    const launch = new Launch({ fixed: {}, gpu: { jobs: 1, 'max-jobs': 2, replace: false, gpus: 1 } });
+    launch.demand = wanting(1, [{ GPU: 1 }]);
+    launch.end('2.0');
+    assert.deepEqual(launch.tend(), ['3.0']);
+    launch.start('3.0');
+    launch.now = HOUR;
+    launch.end('3.0', 'failed', 'walltime-exceeded');
+    assert.deepEqual(launch.tend(), ['4.0']);
   });
 });

@@ -1,29 +1,44 @@
 /** Sizes adaptive pools by the scheduler's target. That counts workers, and a job may hold many. */
 import { range, sum } from '../../model/collections';
 import type { Demand, Observation, ObservedJob, Telemetry, WorkerReport } from '../../model/observation';
+import { hasFailedEarly, prospectOf } from '../../model/replacement';
 import { isLive } from '../../model/snapshot';
 import { type PoolSpec, mayProvide, workersPerJob } from '../../model/spec';
 import type { Step, Upkeep } from '../../model/upkeep';
 
-/** A job that has ended keeps its place until it is replaced, so a broken pool cannot grow again and again. */
 interface Pool {
   readonly spec: PoolSpec;
+  /** Those that are live, or about to be replaced. */
   readonly jobs: readonly ObservedJob[];
   readonly least: number;
   readonly most: number;
 }
 
-export function adapt({ spec, jobs }: Observation, telemetry: Telemetry, { now, floors }: Upkeep): Step[] {
+/** A job that failed early keeps its place until it is replaced, so that a broken pool cannot grow again and again. */
+export function adapt(observation: Observation, telemetry: Telemetry, { now, floors }: Upkeep): Step[] {
+  const { spec, jobs } = observation;
   const { demand } = telemetry;
   if (!demand) return [];
+  const isSupply = (job: ObservedJob): boolean => isLive(job.state) || prospectOf(job, observation).kind === 'due';
+  const spent: Step[] = [];
   const pools = spec.pools.map((pool): Pool => {
-    const { adaptive, name } = pool;
-    const own = jobs.filter((job) => job.wanted && job.pool === name && (adaptive || isLive(job.state)));
-    const least = adaptive ? (floors[name] ?? adaptive.minJobs) : own.length;
-    return { spec: pool, jobs: own, least, most: adaptive?.maxJobs ?? own.length };
+    const wanted = jobs.filter((job) => job.wanted && job.pool === pool.name);
+    const [supply, dead] = [wanted.filter(isSupply), wanted.filter((job) => !isSupply(job))];
+    if (!pool.adaptive) return { spec: pool, jobs: supply, least: supply.length, most: supply.length };
+    const served = dead.filter((job) => !job.hostsScheduler && !hasFailedEarly(job, observation));
+    spent.push(...served.map(releaseOf));
+    const most = pool.adaptive.maxJobs - (dead.length - served.length);
+    return { spec: pool, jobs: supply, least: floors[pool.name] ?? pool.adaptive.minJobs, most };
   });
   const growth = grow(pools, demand, telemetry.workers);
-  return growth.length > 0 ? growth : shrink(pools, demand, telemetry.workers, now, spec.shrinkAfter ?? 0);
+  return [
+    ...spent,
+    ...(growth.length > 0 ? growth : shrink(pools, demand, telemetry.workers, now, spec.shrinkAfter ?? 0)),
+  ];
+}
+
+function releaseOf({ history }: ObservedJob): Step {
+  return { kind: 'release', job: history?.key ?? '' };
 }
 
 function supplyOf(pools: readonly Pool[]): number {
@@ -41,7 +56,8 @@ function grow(pools: readonly Pool[], { workers: target, needs }: Demand, worker
     const { spec, jobs, least, most } = pool;
     const isMissed = needs.some((need) => mayProvide(spec, need) && !provided.some((other) => mayProvide(other, need)));
     const share = useful.includes(pool) ? Math.ceil(shortage / workersPerJob(spec)) : 0;
-    const added = Math.max(0, Math.min(most - jobs.length, Math.max(share, least - jobs.length, Number(isMissed))));
+    const size = Math.max(least, jobs.length + Math.max(share, isMissed ? 1 : 0));
+    const added = Math.max(0, Math.min(size, most) - jobs.length);
     shortage -= added * workersPerJob(spec);
     if (added > 0) provided.push(spec);
     const step: Step = { kind: 'add', pool: spec.name, lineage: { generation: 0, strikes: 0 }, replaces: null };
@@ -64,6 +80,7 @@ function shrink(
   const byName = new Map(workers.map((worker) => [worker.name, worker]));
   const connected = (job: ObservedJob): WorkerReport[] => job.workers.flatMap(({ name }) => byName.get(name) ?? []);
   const isSpare = (job: ObservedJob): boolean =>
+    isLive(job.state) &&
     !job.hostsScheduler &&
     now - (job.history?.submittedAt ?? now) >= patience &&
     connected(job).every(({ waits, collective }) => (waits?.idleFor ?? 0) >= patience && !collective);
@@ -80,6 +97,6 @@ function shrink(
       room.set(pool, (room.get(pool) ?? 0) - 1);
       surplus -= job.workers.length;
       const retire: Step = { kind: 'retire', job: key, departure: { reason: 'surplus', start: now, deadline: null } };
-      return [{ kind: 'release', job: key }, ...(connected(job).length > 0 ? [retire] : [])];
+      return [releaseOf(job), ...(connected(job).length > 0 ? [retire] : [])];
     });
 }

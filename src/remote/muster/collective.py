@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from muster.rank import TASK_PREFIX, RankContext, run_rank
+from muster.rank import RankContext, run_rank, task_key
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -66,7 +66,7 @@ def run_collective(
     while True:
         outcome = _attempt(client, function, size, attempt, timeout)
         if "results" in outcome:
-            return [pickle.loads(result) for result in outcome["results"]]
+            return [_unpacked(rank, result) for rank, result in enumerate(outcome["results"])]
         error = _error_of(outcome["failure"], attempt)
         if attempt == retries or error.cause == "timeout":
             raise error
@@ -85,7 +85,7 @@ def _attempt(client: Client, function: bytes, size: int | None, attempt: int, ti
         try:
             outcome = _ask(client, "seat", gang=gang, timeout=deadline - time.monotonic(), **request)
             for rank, seat in enumerate(outcome.get("seats", ())):
-                key = f"{TASK_PREFIX}-{gang}-{rank}"
+                key = task_key(gang, rank)
                 tasks.append(client.submit(run_rank, gang, rank, key=key, priority=AHEAD_OF_OTHER_TASKS, **seat))
             if tasks:
                 outcome = _ask(client, "outcome", gang=gang)
@@ -108,6 +108,14 @@ def _ask(client: Client, verb: str, **arguments: Any) -> dict[str, Any]:
     if not isinstance(reply, dict):
         raise CollectiveError("This scheduler was not started by Muster. Launch the cluster with Muster.")
     return reply
+
+
+def _unpacked(rank: int, result: bytes) -> Any:
+    try:
+        return pickle.loads(result)
+    except Exception as error:
+        message = f"The result of rank {rank} cannot be loaded here: {error!r}. Return plain data, such as bytes."
+        raise CollectiveError(message, "raised", rank) from error
 
 
 class RankTraceback(Exception):

@@ -67,6 +67,10 @@ class RankContext:
         return received
 
 
+def task_key(gang: str, rank: int) -> str:
+    return f"{TASK_PREFIX}-{gang}-{rank}"
+
+
 def run_rank(gang: str, rank: int) -> None:
     """The result goes to the scheduler and not into Dask's memory, where losing it would run this rank again, alone."""
     from distributed import get_worker
@@ -120,9 +124,12 @@ def _packed(value: object) -> Any:
 
 
 def _describe(error: BaseException) -> dict[str, Any]:
+    def sendable(lines: list[str]) -> str:
+        return "".join(lines).encode(errors="backslashreplace").decode()
+
     described = {
-        "summary": f"{type(error).__name__}: {error}".strip().splitlines()[0].rstrip(":"),
-        "traceback": "".join(traceback.format_exception(type(error), error, error.__traceback__)),
+        "summary": sendable(traceback.format_exception_only(type(error), error)).strip().splitlines()[0],
+        "traceback": sendable(traceback.format_exception(type(error), error, error.__traceback__)),
     }
     with contextlib.suppress(Exception):
         described["exception"] = _packed(error)

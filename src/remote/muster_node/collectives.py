@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Set
 from dataclasses import dataclass
 from typing import Any, Dict
 
@@ -13,19 +13,20 @@ from distributed import Scheduler
 from distributed.diagnostics.plugin import SchedulerPlugin
 from distributed.scheduler import WorkerState
 
-from muster.rank import interrupt
+from muster.rank import TASK_PREFIX, interrupt, task_key
 from muster_node import vitals
-from muster_node.gang import Gang
+from muster_node.gang import Gang, Stage
 from muster_node.places import natural_order
 from muster_node.seating import other_work, seats
-from muster_node.telemetry import Telemetry
+from muster_node.telemetry import RESTART_SECONDS, Telemetry
 
 Json = Dict[str, Any]
 
 POLL_SECONDS = 0.1
 REGROUP_SECONDS = 1
 LEAST_GATHERING_SECONDS = 2
-LATECOMER_SECONDS = 30
+IDLE_GATHERING_SECONDS = 10
+HANDOVER_SECONDS = 5
 GRACE_SECONDS = 2
 
 
@@ -46,6 +47,8 @@ class Collectives(SchedulerPlugin):
         self._scheduler = scheduler
         self._telemetry = telemetry
         self._arriving = arriving
+        self.departing: Set[str] = set()
+        """Workers that are soon to retire, by name."""
         self._calls: dict[str, Call] = {}
         self._seats: dict[WorkerState, tuple[Gang, int]] = {}
 
@@ -59,13 +62,14 @@ class Collectives(SchedulerPlugin):
         return gang.describe(rank) if gang else None
 
     def workers_wanted(self) -> int:
-        return sum(len(call.gang.workers) if call.gang else call.size or 1 for call in self._calls.values())
+        """Calls can take turns, so the largest is enough."""
+        return max((call.size or 1 for call in self._calls.values()), default=0)
 
     async def seat(self, gang: str, caller: str, function: Any, size: int | None, attempt: int, timeout: float) -> Json:
         """A call takes all of its workers in one step, so two calls can never each hold half."""
         now = time.monotonic()
         call = self._calls[gang] = Call(caller, size, now + timeout)
-        latecomers_by = now + min(LATECOMER_SECONDS, timeout / 2)
+        latecomers_by = now + min(RESTART_SECONDS, timeout / 2)
         while True:
             is_early = size is None and time.monotonic() < latecomers_by and await self._arriving() > 0
             workers = [] if is_early or gang not in self._calls else self._choose(call)
@@ -97,11 +101,15 @@ class Collectives(SchedulerPlugin):
 
     def remove_worker(self, scheduler: Scheduler, worker: str, **kwargs: Any) -> None:
         for member, (gang, rank) in self._seats.items():
-            is_unfinished = rank in gang.inside or rank not in gang.entered
-            if member.address == worker and is_unfinished:
-                gang.inside.discard(rank)
-                was_retired = member.address in self._telemetry.retiring
-                gang.fail(rank, "died", f"died: its worker {'retired' if was_retired else 'was killed, or crashed'}")
+            if member.address == worker:
+                fate = "retired" if worker in self._telemetry.retiring else "was killed, or crashed"
+                gang.lose(rank, "died", f"died: its worker {fate}")
+
+    def transition(self, key: Any, start: str, finish: str, *args: Any, **kwargs: Any) -> None:
+        if self._seats and finish in ("memory", "erred") and str(key).startswith(TASK_PREFIX):
+            for gang, rank in self._seats.values():
+                if key == task_key(gang.id, rank):
+                    gang.lose(rank, "raised", f"failed outside the function: {kwargs.get('exception_text')}")
 
     def _for_rank(self, verb: str) -> Callable[..., Any]:
         def handle(gang: str, **arguments: Any) -> Any:
@@ -121,7 +129,9 @@ class Collectives(SchedulerPlugin):
         usable = self._usable()
         most = len(seats(usable))
         first = next((each for each in self._calls.values() if not each.gang and (each.size or 1) <= most), None)
-        free, size = seats(usable, self._seats), call.size or most
+        staying = [worker for worker in usable if str(worker.name) not in self.departing]
+        candidates = staying if len(seats(staying)) >= (call.size or 1) else usable
+        free, size = seats(candidates, self._seats), call.size or len(seats(candidates))
         return sorted(free[:size], key=natural_order) if first is call and len(free) >= size else []
 
     def _explain_shortage(self, size: int | None) -> str:
@@ -147,9 +157,11 @@ class Collectives(SchedulerPlugin):
                 del self._seats[worker]
         if len(gang.results) == len(gang.workers):
             return {"results": [gang.results[rank] for rank in range(len(gang.workers))]}
-        is_loss = gang.failure is None or gang.failure["cause"] in ("died", "frozen")
-        may_regroup = is_loss and not gang.has_started and (gang.failure is None or time.monotonic() < deadline)
-        return {"regroup": True} if may_regroup else {"failure": gang.failure}
+        # With no failure, it was ended for the sake of idle workers, or dismissed and then nobody is asking.
+        is_harmless = gang.failure is None or (
+            gang.failure["cause"] in ("died", "frozen") and not gang.has_started and time.monotonic() < deadline
+        )
+        return {"regroup": True} if is_harmless else {"failure": gang.failure}
 
     async def _gather(self, gang: Gang, deadline: float) -> None:
         """Ends the gang if a rank gets no thread in time, or if it could get one on another worker."""
@@ -157,7 +169,8 @@ class Collectives(SchedulerPlugin):
         while not gang.has_started and not gang.over.is_set():
             await asyncio.sleep(POLL_SECONDS)
             now = time.monotonic()
-            late = [rank for rank, worker in enumerate(gang.workers) if rank not in gang.entered and other_work(worker)]
+            is_overdue = now > began + IDLE_GATHERING_SECONDS
+            late = [rank for rank in gang.ranks_that_are(Stage.INVITED) if is_overdue or other_work(gang.workers[rank])]
             if late and now > max(deadline, began + LEAST_GATHERING_SECONDS):
                 gang.fail(late[0], "timeout", "timed out behind other tasks, so no rank has started")
             elif late and deadline > now > began + REGROUP_SECONDS and self._has_idle_spare():
@@ -167,24 +180,30 @@ class Collectives(SchedulerPlugin):
         return any(other_work(worker) == 0 for worker in seats(self._usable(), self._seats))
 
     async def _watch(self, gang: Gang, rank: int) -> None:
-        sign = await vitals.await_freeze(self._scheduler, gang.workers[rank])
-        if rank not in gang.results:
-            gang.inside.add(rank)
-            gang.fail(rank, "frozen", f"froze: {sign}")
+        gang.freeze(rank, await vitals.await_freeze(self._scheduler, gang.workers[rank]))
 
     async def _free_survivors(self, gang: Gang) -> None:
         """Dask cannot stop a thread. A rank that does not heed the interruption costs its worker a restart."""
 
         async def ask_to_leave(rank: int) -> None:
             await vitals.call(self._scheduler, gang.workers[rank].address, interrupt, gang.id)
-            while rank in gang.inside:
+            while gang.is_inside(rank):
                 await asyncio.sleep(POLL_SECONDS)
 
         with contextlib.suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(asyncio.gather(*map(ask_to_leave, gang.inside)), GRACE_SECONDS)
-        blocked, gang.inside = gang.inside, set()
-        gang.entered |= blocked
-        await asyncio.gather(*(self._restart(gang.workers[rank], rank) for rank in blocked))
+            await asyncio.wait_for(asyncio.gather(*map(ask_to_leave, gang.ranks_that_are(Stage.INSIDE))), GRACE_SECONDS)
+        blocked = {rank: gang.workers[rank] for rank in gang.give_up()}
+        await self._save_results_of(blocked.values())
+        await asyncio.gather(*(self._restart(worker, rank) for rank, worker in blocked.items()))
+
+    async def _save_results_of(self, workers: Iterable[WorkerState]) -> None:
+        """Only a thread is blocked, so the worker can still hand over scattered data, which Dask cannot remake."""
+        scheduler = self._scheduler
+        holders = [worker.address for worker in workers if worker.has_what and not vitals.is_silent(scheduler, worker)]
+        if holders:
+            await asyncio.wait(
+                [asyncio.create_task(scheduler.retire_workers(holders, remove=False))], timeout=HANDOVER_SECONDS
+            )
 
     async def _restart(self, worker: WorkerState, rank: int) -> None:
         self._telemetry.expect_restart(worker, f"rank {rank} of a failed collective was blocked")

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+from enum import Enum, auto
 from typing import Any
 
 from distributed.scheduler import WorkerState
 
 from muster_node.places import node_of
+
+
+class Stage(Enum):
+    INVITED = auto()
+    INSIDE = auto()
+    """It holds a thread of its worker."""
+    LEFT = auto()
 
 
 class Gang:
@@ -16,9 +24,7 @@ class Gang:
         self.workers = workers
         self.attempt = attempt
         self.has_started = False
-        self.entered: set[int] = set()
-        self.inside: set[int] = set()
-        """Ranks that hold a worker's thread."""
+        self._stages = [Stage.INVITED] * len(workers)
         self.results: dict[int, Any] = {}
         self.failure: dict[str, Any] | None = None
         self.over = asyncio.Event()
@@ -26,15 +32,22 @@ class Gang:
         self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}
         self._shared: Any = None
 
+    def ranks_that_are(self, stage: Stage) -> list[int]:
+        return [rank for rank, own in enumerate(self._stages) if own is stage]
+
+    def is_inside(self, rank: int) -> bool:
+        return self._stages[rank] is Stage.INSIDE
+
     def enter(self, rank: int) -> dict[str, Any]:
         # Dask runs a task again when its worker is lost and another takes that address.
-        if self.over.is_set() or rank in self.entered:
+        if self.over.is_set() or self._stages[rank] is not Stage.INVITED:
             return {"isOver": True}
-        self.entered.add(rank)
-        self.inside.add(rank)
+        self._stages[rank] = Stage.INSIDE
         return {"function": self._function, "size": len(self.workers), "attempt": self.attempt}
 
     async def meet(self, rank: int, value: Any = None) -> dict[str, Any]:
+        if rank in self._waiting:
+            self.fail(rank, "raised", "called barrier() from two threads at once")
         if self.over.is_set():
             return {"isOver": True}
         self._waiting[rank] = asyncio.get_running_loop().create_future()
@@ -47,7 +60,7 @@ class Gang:
         return await release
 
     def leave(self, rank: int, result: Any = None, error: dict[str, Any] | None = None) -> dict[str, Any]:
-        self.inside.discard(rank)
+        self._stages[rank] = Stage.LEFT
         if error is not None:
             self.fail(rank, "raised", f"raised {error.pop('summary')}", **error)
         elif result is not None:
@@ -56,6 +69,24 @@ class Gang:
         if len(self.results) == len(self.workers):
             self.end()
         return {}
+
+    def lose(self, rank: int, cause: str, what: str) -> None:
+        """Its task is gone without a word. That does no harm if it had left."""
+        if self._stages[rank] is not Stage.LEFT:
+            self._stages[rank] = Stage.LEFT
+            self.fail(rank, cause, what)
+
+    def freeze(self, rank: int, sign: str) -> None:
+        """Whether or not it had got its thread, its worker now has to be restarted."""
+        if self._stages[rank] is not Stage.LEFT:
+            self._stages[rank] = Stage.INSIDE
+            self.fail(rank, "frozen", f"froze: {sign}")
+
+    def give_up(self) -> list[int]:
+        """Returns the ranks that are still inside. Nothing that befalls them from now on is a cause."""
+        blocked = self.ranks_that_are(Stage.INSIDE)
+        self._stages = [Stage.LEFT] * len(self.workers)
+        return blocked
 
     def fail(self, rank: int, cause: str, what: str, **details: Any) -> None:
         """A death outranks an exception: the survivors' broken sockets are often reported first."""

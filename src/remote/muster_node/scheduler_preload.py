@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import time
 from typing import Any
 
 from distributed import Scheduler
@@ -43,7 +44,7 @@ class Retire(Route):
         """Moves the named workers' results to the others, ahead of their job's cancellation."""
         names = set(json.loads(self.request.body))
         leaving = [worker for worker in self.steward.scheduler.workers.values() if worker.name in names]
-        await self.steward.retirement.retire(dict.fromkeys(leaving, 0))
+        await self.steward.retirement.retire({worker: time.time() for worker in leaving})
 
 
 class Benchmark(Route):

@@ -11,7 +11,9 @@ from muster_node.places import devices_of, natural_order
 
 
 def other_work(worker: WorkerState) -> int:
-    return sum(task.prefix.name != TASK_PREFIX for task in worker.processing)
+    """The scheduler forgets a cancelled task, which keeps its thread until it ends."""
+    cancelled = int(worker.metrics.get("task_counts", {}).get("cancelled", 0))
+    return cancelled + sum(task.prefix.name != TASK_PREFIX for task in worker.processing)
 
 
 def seats(candidates: Iterable[WorkerState], taken: Iterable[WorkerState] = ()) -> list[WorkerState]:

@@ -55,6 +55,7 @@ class Steward:
     async def tick(self) -> None:
         plan = await off_the_loop(self.run.plan)
         self.retirement.heed(plan.departures)
+        self.collectives.departing = plan.departures.keys()
         if self._pins:
             self._pins.fail_overdue({worker.name for worker in plan.wanted if not worker.has_ended(plan.events)})
         if reason := self._reason_to_end(plan):

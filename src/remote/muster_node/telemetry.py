@@ -21,7 +21,7 @@ from muster_node.waits import Waits
 
 HANDSHAKE_SECONDS = 1.5
 UCX_HANDSHAKE_SECONDS = 20
-RESTART_SECONDS = 20
+RESTART_SECONDS = 30
 CONNECT_SECONDS = 3.3  # the kernel's third SYN leaves after 3 s
 STALL_SECONDS = 0.3
 MOST_ATTEMPTS = 3
@@ -145,7 +145,7 @@ class Telemetry(SchedulerPlugin):
 
     async def _answers(self, address: str) -> bool:
         is_ucx = address.startswith("ucx")
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError, ValueError):  # Tornado's, for a peer that dies in the handshake
             patience = UCX_HANDSHAKE_SECONDS if is_ucx else HANDSHAKE_SECONDS
             comm = await connect(address, timeout=patience, **self._scheduler.connection_args)
             await comm.close()

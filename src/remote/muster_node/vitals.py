@@ -7,7 +7,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import os
 import pickle
+import signal
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -60,10 +63,18 @@ async def await_freeze(scheduler: Scheduler, worker: WorkerState) -> str:
 
 
 async def restart(scheduler: Scheduler, worker: WorkerState) -> bool:
-    """False if no nanny was there to do it. Either way the scheduler has dropped the worker."""
-    is_killed = worker.nanny and await call(scheduler, worker.nanny, _kill, place_of(worker)["pid"])
-    await scheduler.remove_worker(worker.address, stimulus_id=f"muster-restart-{time.time()}", close=not is_killed)
-    return bool(is_killed)
+    """False if no nanny was there to do it. Either way the scheduler has dropped the worker.
+
+    It is dropped before it dies, or Dask would hold the death against its other tasks. It is stopped before
+    that, or it would notice, and tell its nanny not to restart it.
+    """
+    pid, nanny = place_of(worker)["pid"], worker.nanny or ""
+    is_stopped = bool(nanny and await call(scheduler, nanny, _signal, pid, signal.SIGSTOP))
+    if not nanny:
+        await call(scheduler, worker.address, _exit_soon)
+    stimulus = f"muster-restart-{time.time()}"
+    await scheduler.remove_worker(worker.address, stimulus_id=stimulus, expected=True, close=not is_stopped)
+    return is_stopped and bool(await call(scheduler, nanny, _signal, pid, signal.SIGKILL))
 
 
 async def call(scheduler: Scheduler, address: str, function: Callable[..., Any], *arguments: object) -> Any:
@@ -77,7 +88,7 @@ async def call(scheduler: Scheduler, address: str, function: Callable[..., Any],
         finally:
             comm.abort()
 
-    with contextlib.suppress(OSError, asyncio.TimeoutError):
+    with contextlib.suppress(Exception):  # a dying peer can make Tornado raise nearly anything
         return (await asyncio.wait_for(ask(), ANSWER_SECONDS)).get("result")
     return None
 
@@ -92,8 +103,13 @@ def _vital_signs(pid: int) -> dict[str, Any]:
     return signs
 
 
-def _kill(pid: int, dask_worker: Nanny) -> bool:
+def _signal(pid: int, number: int, dask_worker: Nanny) -> bool:
     if dask_worker.pid == pid:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            psutil.Process(pid).kill()
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, number)
     return True
+
+
+def _exit_soon() -> None:
+    """A closed worker would wait for its blocked thread for ever."""
+    threading.Timer(1, os._exit, [1]).start()
