@@ -4,12 +4,13 @@ import { type Loss, quitOnPurpose } from '../doctor/losses';
 import { naturalOrder, sum } from '../model/collections';
 import type { Finding } from '../model/finding';
 import type { Ending, Observation, ObservedJob, PlannedWorker } from '../model/observation';
-import { prospectOf } from '../model/replacement';
+import { hasFailedEarly, prospectOf } from '../model/replacement';
 import { isSchedulerSilent } from '../model/silence';
 import {
   type AbsentWorker,
   type ClusterState,
   type Gpu,
+  type Job,
   type Snapshot,
   type Worker,
   isLive,
@@ -51,12 +52,15 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
       isLooping === true ||
       (job.fault === null && job.state !== 'cancelled' && !telemetry?.joins[name]);
     const strickenPools = new Set(losses.filter(diedAtStart).map((loss) => loss.job.pool));
+    const brokenPools = new Set(
+      losses.filter((loss) => diedAtStart(loss) || hasFailedEarly(loss.job, observation)).map((loss) => loss.job.pool),
+    );
     const hope =
       usable +
       // Databricks replaces lost nodes by itself.
       losses.filter(({ job }) => platform && job.fault !== null && job.fault !== 'scheduler-unreachable').length +
       losses.filter(({ job }) => !isLive(job.state) && prospectOf(job, observation).kind === 'due').length +
-      spec.pools.filter(({ name, adaptive }) => adaptive && !losses.some(({ job }) => job.pool === name)).length +
+      spec.pools.filter(({ name, adaptive }) => adaptive && !brokenPools.has(name)).length +
       onTheirWay +
       absentWorkers.filter(({ state, pool }) => state === 'queued' && !strickenPools.has(pool)).length;
     const isDoomed =
@@ -93,18 +97,7 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
       maxJobs: pool.adaptive?.maxJobs ?? null,
       replacesJobs: pool.maxReplacements !== undefined,
     })),
-    jobs: observation.jobs
-      .filter((job) => job.wasSubmitted && (job.wanted || isLive(job.state)))
-      .filter((job) => job.pool !== null || !wanted.some(({ hostsScheduler }) => hostsScheduler))
-      .map(({ id, pool, state, reason, explanation, nodes, walltimeLeft }) => ({
-        id,
-        pool,
-        state,
-        reason,
-        explanation,
-        nodes,
-        walltimeLeft,
-      })),
+    jobs: shownJobs(observation),
     workers,
     absentWorkers,
     waitingTasks: telemetry?.waitingTasks ?? null,
@@ -112,6 +105,20 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
     findings: ending?.findings ?? findings,
   };
   return { snapshot, ending };
+}
+
+/** A job that holds both the scheduler and workers is shown once, and lives for as long as the scheduler does. */
+function shownJobs({ jobs }: Observation): Job[] {
+  const [scheduler] = jobs;
+  const isColocated = jobs.some(({ wanted, hostsScheduler }) => wanted && hostsScheduler);
+  return jobs
+    .filter((job) => job.wasSubmitted && (job.wanted || isLive(job.state)) && !(job === scheduler && isColocated))
+    .map((job) => {
+      const { id, pool, nodes } = job;
+      const { state, reason, explanation, walltimeLeft } =
+        job.hostsScheduler && !isLive(job.state) && isLive(scheduler.state) ? scheduler : job;
+      return { id, pool, state, reason, explanation, nodes, walltimeLeft };
+    });
 }
 
 /** The scheduler takes minutes to notice a dead node, so workers of ended jobs are dropped here. */

@@ -1,4 +1,5 @@
 /** Has a cluster measure its own network, and sets the result beside its earlier ones. */
+import * as z from 'zod';
 import { judgeLinks } from '../doctor/links';
 import {
   type BenchProgress,
@@ -15,6 +16,22 @@ const RUNS_KEPT = 100;
 const HISTORY_FORMAT = 1;
 const POLL_MS = 300;
 const SILENCE_MS = 30_000;
+
+const HISTORY = z.object({
+  format: z.literal(HISTORY_FORMAT),
+  runs: z.array(
+    z.looseObject({
+      launchId: z.string(),
+      at: z.number(),
+      protocol: z.string(),
+      interfaces: z.array(z.string()),
+      buffers: z.enum(['host', 'gpu']),
+      nodeCount: z.number(),
+      bandwidth: z.number().nullable(),
+      latency: z.number().nullable(),
+    }),
+  ),
+});
 
 export interface BenchOptions {
   readonly gpu?: boolean | undefined;
@@ -77,12 +94,9 @@ async function remember({ launch }: Cluster, run: BenchSummary): Promise<{ runs:
 }
 
 function parseHistory(text: string): BenchSummary[] {
-  const { format, runs } = JSON.parse(text) as { format?: number; runs?: Partial<BenchSummary>[] };
-  const isWhole = ({ protocol, interfaces, at }: Partial<BenchSummary>): boolean =>
-    typeof protocol === 'string' && Array.isArray(interfaces) && typeof at === 'number';
-  if (format !== HISTORY_FORMAT || !runs?.every(isWhole))
-    throw new Error('The earlier runs are damaged, or were saved by a newer Muster.');
-  return runs as BenchSummary[];
+  const { data } = HISTORY.safeParse(JSON.parse(text));
+  if (!data) throw new Error('The earlier runs are damaged, or were saved by a newer Muster.');
+  return data.runs;
 }
 
 /** A figure within one node says nothing of one between nodes, so those get no ratio. */

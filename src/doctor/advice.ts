@@ -18,12 +18,18 @@ interface Case {
   readonly spec: ClusterSpec;
   readonly job: JobSpec;
   readonly pool: PoolSpec | undefined;
+  readonly replacement: keyof typeof RECOVERY;
   /** The finding's message and evidence. */
   readonly said: string;
   readonly remedy: (key: string, values?: Parameters<typeof jobRemedy>[2]) => Remedy;
 }
 
 const ABOUT_THE_REQUEST = ['out-of-memory', 'walltime-exceeded', 'request-unsatisfiable'];
+const RECOVERY = {
+  'by hand': 'Scale the pool to replace the job. ',
+  automatic: '',
+  never: 'Launch the cluster again. ',
+};
 const TO_TLS: Remedy = { key: ['network', 'protocol'], choices: [{ protocol: 'tls' }] };
 
 const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = {
@@ -81,8 +87,8 @@ const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = 
     fix: `Ask for more \`${pool ? 'memory`, run fewer threads, or use smaller chunks' : 'scheduler.memory`'}.`,
     profile: remedy('memory', job.memory === null ? [] : [asProfileSize(job.memory * 2)]),
   }),
-  'walltime-exceeded': ({ job, pool, remedy }) => ({
-    fix: `Ask for a longer ${pool ? '`walltime`, or set `replace: true`' : '`scheduler.walltime`'}.`,
+  'walltime-exceeded': ({ job, pool, replacement, remedy }) => ({
+    fix: `Ask for a longer \`${pool ? '' : 'scheduler.'}walltime\`${replacement === 'by hand' ? ', or set `replace: true`' : ''}.`,
     profile: remedy('walltime', job.walltime === null ? [] : [formatDuration(job.walltime * 2)]),
   }),
   'request-unsatisfiable'({ pool, said, remedy }) {
@@ -94,13 +100,11 @@ const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = 
       profile: remedy(key ?? 'queue'),
     };
   },
-  preempted: ({ spec, pool, remedy }) => ({
-    fix: 'Scale the pool to replace the job, or use a queue without preemption.',
-    ...(pool && !spec.databricks && pool.maxReplacements === undefined && { profile: remedy('replace', [true]) }),
+  preempted: ({ spec, replacement, remedy }) => ({
+    fix: `${RECOVERY[replacement]}A queue without preemption would spare you this.`,
+    ...(replacement === 'by hand' && !spec.databricks && { profile: remedy('replace', [true]) }),
   }),
-  'node-failure': ({ pool }) => ({
-    fix: `${pool ? 'Scale the pool to replace the job' : 'Launch the cluster again'}, and tell the site about the node.`,
-  }),
+  'node-failure': ({ replacement }) => ({ fix: `${RECOVERY[replacement]}Tell the site about the node.` }),
   'gpu-unavailable': ({ pool, remedy }) =>
     pool?.gpus === 0 ? { fix: 'This pool asks for no GPU. Set `gpus`.', profile: remedy('gpus', [1]) } : undefined,
   'too-many-open-files': ({ remedy }) => ({
@@ -121,11 +125,14 @@ const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = 
 
 /** `poolName` is null for the scheduler. A warning takes the advice on the `cause` that it foresees. */
 export function withAdvice(finding: Finding, spec: ClusterSpec, poolName: string | null, cause = finding.id): Finding {
+  const { maxReplacements, adaptive } = poolNamed(spec, poolName) ?? {};
+  const replacement = poolName === null ? 'never' : maxReplacements !== undefined || adaptive ? 'automatic' : 'by hand';
   if (ABOUT_THE_REQUEST.includes(cause)) poolName = requestingPool(spec, poolName);
   const pool = poolNamed(spec, poolName);
   const advice = ADVISERS[cause]?.({
     spec,
     pool,
+    replacement,
     job: pool ?? spec.scheduler,
     said: [...finding.evidence, finding.message].join('\n'),
     remedy: (key, values) => jobRemedy(poolName, key, values),

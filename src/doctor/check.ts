@@ -10,7 +10,7 @@ import {
   type Probe,
   usableInterfaces,
 } from '../model/inspection';
-import type { ClusterSpec } from '../model/spec';
+import { type ClusterSpec, poolNamed, requestingPool } from '../model/spec';
 import { checkHost } from './checkHosts';
 import { checkNode } from './checkNode';
 import { checkRequests } from './checkRequests';
@@ -34,9 +34,10 @@ export function judgeCheck(spec: ClusterSpec, facts: CheckFacts): CheckReport {
     visit !== undefined &&
     visit.probe.output.length + Number(visit.probe.facts !== null) > 0 &&
     pools.includes(visit.probe.pools[0]);
+  const onNode = visit ? checkNode(spec, visit, home) : [];
   const findings = [
     ...checkRequests(spec, requests),
-    ...(visit ? checkNode(spec, visit, home) : []),
+    ...onNode,
     ...facts.probes.flatMap((probe) =>
       checkHost(spec, probe, facts).filter(({ severity }) => severity === 'error' || !isSettled(probe)),
     ),
@@ -52,7 +53,18 @@ export function judgeCheck(spec: ClusterSpec, facts: CheckFacts): CheckReport {
     ...probes.toReversed().flatMap(describeProbe),
     ...(laptop ? [`This machine: ${laptop.python} has ${describeVersions(laptop.versions)}.`] : []),
   ];
-  return { findings: gravestFirst(withFallback(spec, distinct(findings))), hosts, summary };
+  const isSeenInTime = (finding: Finding): boolean =>
+    !onNode.includes(finding) || (visit !== undefined && runsLikeScheduler(spec, visit.probe.pools[0], facts.probes));
+  return { findings: gravestFirst(withFallback(spec, distinct(findings), isSeenInTime)), hosts, summary };
+}
+
+/** Whether the scheduler gets the same kind of node, and the same environment, as that pool. */
+function runsLikeScheduler(spec: ClusterSpec, pool: string | null, probes: readonly Probe[]): boolean {
+  const { placement, queue } = spec.scheduler;
+  if (placement === 'login') return false;
+  if (requestingPool(spec, null) === pool) return true;
+  const sharesEnvironment = probes.some(({ pools }) => pools.includes(null) && pools.includes(pool));
+  return sharesEnvironment && poolNamed(spec, pool)?.queue === queue;
 }
 
 function distinct(findings: readonly Finding[]): Finding[] {

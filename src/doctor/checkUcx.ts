@@ -51,10 +51,17 @@ export function compareUcx(spec: ClusterSpec, probes: readonly Probe[]): Finding
   ];
 }
 
-/** Where the profile allows it, what would stop UCX only warns that TLS takes its place. */
-export function withFallback({ ucx }: ClusterSpec, findings: readonly Finding[]): Finding[] {
+/**
+ * Where the profile allows it, what would stop UCX only warns that TLS takes its place.
+ * That is decided before any worker starts, so a fault that only workers would see still stops them.
+ */
+export function withFallback(
+  { ucx }: ClusterSpec,
+  findings: readonly Finding[],
+  isSeenInTime: (finding: Finding) => boolean,
+): Finding[] {
   const fatal = findings.filter((finding) => isError(finding) && finding.id.startsWith('ucx-'));
-  if (!ucx?.fallsBack || fatal.length === 0) return [...findings];
+  if (!ucx?.fallsBack || !fatal.some(isSeenInTime)) return [...findings];
   const reasons = fatal.map(({ message }) => message);
   return [fallbackFinding(reasons), ...findings.filter((finding) => !fatal.includes(finding))];
 }

@@ -6,7 +6,7 @@ import { SCHEDULER_SOURCE, jobSource } from '../model/logs';
 import type { Observation } from '../model/observation';
 import { interfaceRemedy, jobRemedy } from '../model/remedy';
 import type { Job } from '../model/snapshot';
-import { interfaceOf, poolNamed } from '../model/spec';
+import { type ClusterSpec, type PoolSpec, interfaceOf, poolNamed } from '../model/spec';
 import { withAdvice } from './advice';
 import { explainMissingNodes } from './databricks';
 import { schedulerLacksInterface } from './interfaces';
@@ -83,30 +83,25 @@ function withAdviceFor(group: readonly [Autopsy, ...Autopsy[]], observation: Obs
       group.map(({ job }) => job),
       observation.platform,
     );
-  return withAdvice(explainEnd(first, subject), observation.spec, first.job.pool);
+  return withAdvice(explainEnd(group, subject, observation.spec), observation.spec, first.job.pool);
 }
 
-function explainEnd({ name, job, host, exitStatus, sighting, scan, isLooping }: Autopsy, subject: string): Finding {
+function explainEnd(group: readonly [Autopsy, ...Autopsy[]], subject: string, spec: ClusterSpec): Finding {
+  const [{ name, job, host, exitStatus, sighting, scan, isLooping }] = group;
+  const ids = [...new Set(group.map((each) => each.job.id))];
+  const endedWith = `ended with ${ids.length === 1 ? 'job' : 'jobs'} ${abridge(ids)}`;
   const lastWords = shortened(scan?.lastWords.lines ?? []);
   if (job.fault === 'submit-rejected')
     return errorFinding(job.fault, `${subject} cannot start. ${job.explanation}`, '');
   if (job.fault !== null) {
     const why = `${job.explanation} (${job.reason})`;
-    const how = job.fault === 'request-unsatisfiable' ? `can never start. Job ${job.id}` : `ended with job ${job.id}`;
+    const how = job.fault === 'request-unsatisfiable' ? `can never start. Job ${job.id}` : endedWith;
     const finding = errorFinding(job.fault, `${subject} ${how}: ${why}.`, '');
     return sighting?.cause.id === job.fault ? { ...findingOf(sighting), message: finding.message } : finding;
   }
 
   if (isLooping && sighting) return findingOf(sighting, `${subject} died at every start, before any task had run`);
-  if (exitStatus === 0 && job.history?.departure)
-    return {
-      ...warningFinding(
-        'worker-retired',
-        `${subject} retired ahead of the walltime, and handed the results to other workers.`,
-        'Scale the pool to replace the job. With `replace: true`, Muster does that in time.',
-      ),
-      profile: jobRemedy(job.pool, 'replace', [true]),
-    };
+  if (exitStatus === 0 && job.history?.departure) return explainRetirement(subject, poolNamed(spec, job.pool));
   if (exitStatus === 0 && !sighting && scan?.hasRetired)
     return warningFinding(
       'worker-retired',
@@ -115,7 +110,7 @@ function explainEnd({ name, job, host, exitStatus, sighting, scan, isLooping }: 
     );
 
   const hasOwnStatus = job.state !== 'cancelled' && exitStatus !== null && sighting?.cause.nature !== 'verdict';
-  const outcome = `${subject} ${hasOwnStatus ? `exited with status ${exitStatus}` : `ended with job ${job.id}`}`;
+  const outcome = `${subject} ${hasOwnStatus ? `exited with status ${exitStatus}` : endedWith}`;
   if (sighting) return findingOf(sighting, outcome);
   if (host === null && job.state === 'failed' && job.nodes.length > 0 && !scan) return wroteNothing(job);
 
@@ -123,10 +118,20 @@ function explainEnd({ name, job, host, exitStatus, sighting, scan, isLooping }: 
   const finding = errorFinding(
     name === SCHEDULER_SOURCE ? 'scheduler-failed' : 'worker-failed',
     `${outcome}${hasOwnStatus ? '' : ` (${job.explanation ?? job.state})`}${headline ? `: ${gistOf(headline.text)}` : '.'}`,
-    `The log of ${name} has the details.`,
+    scan
+      ? `The log of ${name} has the details.`
+      : `It left no log. ${job.pool === null ? 'Launch the cluster again' : 'Scale the pool to replace the job'}.`,
     lastWords,
   );
   return headline ? { ...finding, log: placeOf(headline) } : finding;
+}
+
+function explainRetirement(subject: string, pool: PoolSpec | undefined): Finding {
+  const message = `${subject} retired ahead of the walltime, and handed the results to other workers.`;
+  const finding = warningFinding('worker-retired', message, 'Scale the pool to replace the job.');
+  if (!pool || pool.maxReplacements !== undefined) return finding;
+  const fix = `${finding.fix} With \`replace: true\`, Muster does that in time.`;
+  return { ...finding, fix, profile: jobRemedy(pool.name, 'replace', [true]) };
 }
 
 function explainUnreachable(

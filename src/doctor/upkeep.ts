@@ -19,7 +19,7 @@ export function judgeUpkeep(observation: Observation): Finding[] {
   const waiting = ended.filter(({ wanted }) => wanted).map((job) => ({ job, prospect: prospectOf(job, observation) }));
   const fates = [...groupBy(waiting, ({ prospect }) => prospect.kind).values()].flatMap((group) => {
     const [{ job, prospect }] = group;
-    const subject = `${group.length === 1 ? 'Job' : 'Jobs'} ${abridge(group.map((each) => each.job.id))}`;
+    const subject = nameJobs(group.map((each) => each.job));
     const byHand = 'Scaling the pool replaces it all the same.';
     switch (prospect.kind) {
       case 'due': {
@@ -39,21 +39,49 @@ export function judgeUpkeep(observation: Observation): Finding[] {
         return [];
     }
   });
-  return [...fates, ...replacedLately(ended, upkeep.now)];
+  return [...stranded(jobs, upkeep.now), ...fates, ...replacedLately(ended, upkeep.now)];
+}
+
+/** One that the batch system refused has no id. */
+function nameJobs(jobs: readonly ObservedJob[]): string {
+  const ids = jobs.flatMap(({ id, fault }) => (fault === 'submit-rejected' ? [] : [id]));
+  if (ids.length === 0) return jobs.length === 1 ? 'A refused job' : `${jobs.length} refused jobs`;
+  const refused = ids.length < jobs.length ? `, and ${count(jobs.length - ids.length, 'refused job')},` : '';
+  return `${ids.length === 1 ? 'Job' : 'Jobs'} ${abridge(ids)}${refused}`;
+}
+
+/** Jobs whose time to hand over has come, while no job that will stay is running. */
+function stranded(jobs: readonly ObservedJob[], now: number): Finding[] {
+  const running = jobs.filter(({ pool, state }) => pool !== null && state === 'running');
+  if (running.some(({ history }) => !history?.departure)) return [];
+  const due = running.filter(
+    ({ history }) => history?.successor && history.departure?.reason === 'walltime' && history.departure.start <= now,
+  );
+  if (due.length === 0) return [];
+  return [
+    warningFinding(
+      'walltime-ending',
+      `${nameJobs(due)} will soon reach the walltime, and no successor has started.`,
+      'Save your results now. Dask can recompute the rest, but not scattered data. A longer `retire-before` queues successors sooner.',
+    ),
+  ];
 }
 
 /** A replaced job leaves the views, and its failure must not leave with it. */
 function replacedLately(ended: readonly ObservedJob[], now: number): Finding[] {
   const replaced = ended.filter(
-    ({ history }) => history?.successor && !history.departure && now - (history.endedAt ?? now) < NEWS_SECONDS,
+    ({ history, state }) =>
+      history?.successor &&
+      !(history.departure && state === 'completed') &&
+      now - (history.endedAt ?? now) < NEWS_SECONDS,
   );
   if (replaced.length === 0) return [];
   return [
     infoFinding(
       'jobs-replaced',
-      `${count(replaced.length, 'job')} ended in the last hour, and ${replaced.length === 1 ? 'was' : 'were'} replaced.`,
+      `${count(replaced.length, 'job')} failed or expired in the last hour, and ${replaced.length === 1 ? 'was' : 'were'} replaced.`,
       'Dask recomputes what their workers held. Their logs are kept.',
-      replaced.slice(-MOST_LISTED).map((job) => `${job.id} ${describeJob(job)}`),
+      replaced.slice(-MOST_LISTED).map((job) => `${nameJobs([job])} ${describeJob(job)}`),
     ),
   ];
 }

@@ -17,7 +17,20 @@ export function judgeWork(observation: Observation, telemetry: Telemetry): Findi
   return [
     ...(pinned ? [explainPinned(pinned, telemetry)] : []),
     ...(unrunnable ? [explainUnrunnable(unrunnable, telemetry)] : []),
+    ...findOverlongTasks(telemetry),
     ...findImbalance(telemetry.workers),
+  ];
+}
+
+/** Once can be bad luck. */
+function findOverlongTasks({ tasksCutShort: [first] = [] }: Telemetry): Finding[] {
+  if (!first || first.times < 2) return [];
+  return [
+    warningFinding(
+      'task-outlasts-jobs',
+      `Task ${first.task} has had to start again ${first.times} times, as its worker retired before it had finished.`,
+      'Split it, have it save its progress, or ask for a longer `walltime`.',
+    ),
   ];
 }
 

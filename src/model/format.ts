@@ -9,7 +9,7 @@ import {
   type Worker,
   usableWorkers,
 } from './snapshot';
-import { type ClusterSpec, type PoolSpec, workersPerJob } from './spec';
+import { type ClusterSpec, type PoolSpec, requestingPool, workersPerJob } from './spec';
 
 const LAST_SECONDS = 300;
 
@@ -42,8 +42,9 @@ export function siteName(host: string | null): string {
   return name ? `Databricks (${name})` : 'Databricks';
 }
 
+/** Workers that are on their way out do not make it more than whole. */
 export function workerRatio(snapshot: Snapshot): string {
-  return `${usableWorkers(snapshot)}/${snapshot.expectedWorkers}`;
+  return `${Math.min(usableWorkers(snapshot), snapshot.expectedWorkers)}/${snapshot.expectedWorkers}`;
 }
 
 /** To follow a word, with its own space. Loopback is no news. */
@@ -65,12 +66,13 @@ function describeRequest(pool: PoolSpec): string {
   return `${name}: ${count(jobs * workersPerJob(pool), 'worker')} in ${terms.filter(Boolean).join(' ')}`;
 }
 
-function describeUpkeep(pool: PoolSpec): string[] {
+function describeUpkeep(pool: PoolSpec, hostsScheduler: boolean): string[] {
   const { name, adaptive, maxReplacements } = pool;
   const duties = [
     adaptive &&
       `keeps ${adaptive.minJobs} to ${count(adaptive.maxJobs, 'job')} of ${count(workersPerJob(pool), 'worker')} as the work needs`,
-    maxReplacements && `replaces each job up to ${count(maxReplacements, 'time')}`,
+    maxReplacements &&
+      `replaces each job${hostsScheduler ? " but the scheduler's" : ''} up to ${count(maxReplacements, 'time')}`,
   ].filter(Boolean);
   return duties.length > 0
     ? [`While VS Code or \`muster watch\` is attached, pool ${name} ${duties.join(', and ')}.`]
@@ -109,7 +111,8 @@ export function describeNodeType({ cores, memory, gpus }: NodeType): string {
 }
 
 /** What launching will ask for, line by line. */
-export function describeLaunch({ pools, scheduler, backend, databricks, ucx }: ClusterSpec): string[] {
+export function describeLaunch(spec: ClusterSpec): string[] {
+  const { pools, scheduler, backend, databricks, ucx } = spec;
   if (databricks) return [...pools.map((pool) => describeNodes(pool, databricks)), describeAutoTermination(databricks)];
   const requested = pools.filter((pool) => pool.jobs > 0);
   const hasJob = backend !== 'local' && scheduler.placement === 'job';
@@ -117,7 +120,7 @@ export function describeLaunch({ pools, scheduler, backend, databricks, ucx }: C
   return [
     ...requested.map(describeRequest),
     `In total: ${describeTotal(requested)}${schedulerJob}.`,
-    ...pools.flatMap(describeUpkeep),
+    ...pools.flatMap((pool) => describeUpkeep(pool, pool.name === requestingPool(spec, null))),
     ...(ucx ? ['UCX is neither authenticated nor encrypted: anyone who can reach the nodes can run code as you.'] : []),
   ];
 }

@@ -89,6 +89,8 @@ export interface Telemetry {
   readonly stuckTasks?: readonly StuckTasks[];
   readonly scheduler?: HostNetwork;
   readonly demand?: Demand | null;
+  /** Unfinished tasks that were running when their worker retired, those that it befell most often first. */
+  readonly tasksCutShort?: readonly { readonly task: string; readonly times: number }[];
 }
 
 /** What the scheduler's own adaptive target comes to. */

@@ -76,7 +76,7 @@ print(len({name for name, _ in results}), client.gather(tasks) == results)`;
     assert.equal(stdout, '1000 irreplaceable\n', stderr);
     assert.deepEqual(ended, ['cpu COMPLETED']);
     assert.equal(submitted.filter(({ replaces }) => replaces?.includes('1.0')).length, 1);
-    assert.match(seen, /running on node\d, \d+s left: it hands over to its successor/);
+    assert.match(seen, /running on node\d, \d+s left: it is being replaced/);
     assert.doesNotMatch(seen, /degraded|error:/);
   });
 

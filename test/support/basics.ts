@@ -18,13 +18,16 @@ export function temporaryFolder() {
 /** Polls until `probe` gives something truthy. If it never does, its last assertion is the error. */
 export async function until(what, probe, timeout = 60_000) {
   let cause;
-  for (const deadline = Date.now() + timeout; Date.now() < deadline; await sleep(150)) {
+  for (const deadline = Date.now() + timeout; Date.now() < deadline;) {
+    const began = Date.now();
     try {
       const value = await probe();
       if (value) return value;
     } catch (error) {
       cause = error;
     }
+    // A probe that starts programs must leave the processor to what it waits for.
+    await sleep(Math.min(Math.max(Date.now() - began, 150), 1000));
   }
   throw new Error(`Timed out waiting for ${what}${cause ? `: ${cause.message}` : ''}`);
 }

@@ -198,6 +198,28 @@ wide|30:00|up|100|64|128000|(null)|4-50|48`);
     return findings.map(({ severity, id }) => `${severity} ${id}`);
   }
 
+  it("counts on the fall-back to TLS only where the scheduler would meet the workers' UCX fault", () => {
+    const fault = { kind: 'transport', message: 'No rc', isFatal: true, dependsOnHardware: true, setting: null };
+    const facts = {
+      interfaces: [],
+      versions: {},
+      runFolder: folder('/home/a', '/home', 'nfs4'),
+      scratch: null,
+      ucx: { version: '1.18', faults: [fault], output: [] },
+    };
+    const probe = { pools: ['default'], host: 'node', place: 'node', status: 0, output: [], facts };
+    const visit = { job: { state: 'completed', fault: null, pool: 'default' }, probe };
+    const network = { protocol: 'ucx', ucx: { fallback: 'tls' } };
+    const verdicts = [{}, { queue: 'small' }, { placement: 'login' }].map((scheduler) =>
+      check({ network, scheduler }, {}, { visit }).filter((verdict) => verdict.includes('ucx')),
+    );
+    assert.deepEqual(verdicts.flat(), [
+      'warning ucx-fallback',
+      'error ucx-transport-unavailable',
+      'error ucx-transport-unavailable',
+    ]);
+  });
+
   it('blocks on an interface only where the login node can know', () => {
     const [ib0, onLogin] = [{ network: { interface: 'ib0' } }, { scheduler: { placement: 'login' } }];
     assert.deepEqual(check(ib0), []);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { observeJob } from '../../src/backends/site/jobStatus';
 import { jobsOf, newRecord, workerNames } from '../../src/backends/site/record';
-import { adjusted, resized } from '../../src/backends/site/resizing';
+import { adjusted, resized, withGrowthUndone } from '../../src/backends/site/resizing';
 import { assemble } from '../../src/cluster/assemble';
 import { planUpkeep } from '../../src/cluster/upkeep';
 import { diagnose } from '../../src/doctor/diagnose';
@@ -111,6 +111,17 @@ describe('a walltime', () => {
     assert.deepEqual([launch.record.leaving['1.0'].start, launch.record.leaving['1.1'].start], [3000, 2420]);
   });
 
+  it('warns while the successor is still queued, and tells afterwards that the job expired', () => {
+    const launch = new Launch({ cpu: { replace: true } });
+    launch.tend(3010);
+    assert.deepEqual(launch.assess(), [undefined]);
+    launch.tend(3310);
+    assert.deepEqual(launch.assess(), [undefined, 'walltime-ending']);
+    launch.now = HOUR;
+    launch.end('1.0', 'failed', 'walltime-exceeded');
+    assert.deepEqual(launch.assess(), [undefined, 'jobs-replaced']);
+  });
+
   it('queues none that the scheduler would not outlive', () => {
     const launch = new Launch({ cpu: { replace: true } });
     launch.fates.get('0.0').walltime = HOUR + 60;
@@ -152,6 +163,20 @@ describe('replacement', () => {
     broken.joins = {};
     broken.end('1.0');
     assert.deepEqual([cancelled.tend(100), broken.tend(100), broken.assess()[0]], [[], [], 'failed']);
+  });
+
+  it('misses an ended job again if the one that the user asked for in its place is refused', () => {
+    const launch = new Launch({ cpu: { jobs: 2 } });
+    launch.end('1.0');
+    const grown = resized(launch.record, 'cpu', 3, ({ key }) => (key === '1.0' ? 'ended' : 'started'), 0);
+    launch.record = withGrowthUndone(grown, launch.record, grown);
+    assert.deepEqual(
+      [launch.keys(), launch.assess()],
+      [
+        ['0.0', '1.0', '1.1'],
+        [undefined, 'worker-failed'],
+      ],
+    );
   });
 
   it('does nothing on stale facts', () => {
@@ -230,6 +255,21 @@ describe('an adaptive pool', () => {
       for (const key of launch.tend(now)) launch.end(key);
     }
     assert.equal(jobsOf(launch.record).filter(({ pool }) => pool?.name === 'cpu').length, 3 * 4);
+  });
+
+  it('outlives the expiry of its only job, where it replaces none', () => {
+    const launch = new Launch({ cpu: { jobs: 1, 'max-jobs': 2, replace: false } });
+    launch.now = HOUR;
+    launch.end('1.0', 'failed', 'walltime-exceeded');
+    assert.deepEqual(launch.assess(), [undefined, 'walltime-exceeded']);
+  });
+
+  it('grows although an earlier pool is broken', () => {
+    const launch = new Launch({ broken: { jobs: 1, 'max-jobs': 1, replace: false }, cpu: { 'max-jobs': 1 } });
+    launch.end('1.0');
+    launch.demand = wanting(1);
+    launch.tend();
+    assert.equal(launch.jobsIn('cpu'), 1);
   });
 
   it('does not take a dead job for supply, where it replaces none', () => {

@@ -46,7 +46,7 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
 
   const verdict = (): Pick<ObservedJob, 'state' | 'explanation'> => {
     if (isRefused) return { state: 'failed', explanation: refusal };
-    const explanation = said?.explanation ?? (exitStatus ? null : describeDeparture(job, hasEnded));
+    const explanation = said?.explanation ?? (exitStatus ? null : describeDeparture(job, hasEnded, exitStatus));
     if (!hasEnded)
       return { state: said?.state ?? (started ? 'running' : queueIsDown ? 'unknown' : 'pending'), explanation };
     if (said?.fault) return { state: 'failed', explanation };
@@ -94,9 +94,13 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
   };
 }
 
-function describeDeparture({ departure, successor }: RecordedJob, hasEnded: boolean): string | null {
+function describeDeparture(
+  { departure, successor }: RecordedJob,
+  hasEnded: boolean,
+  exitStatus: number | null,
+): string | null {
   if (departure === null) return null;
   if (departure.reason === 'surplus') return 'no longer needed';
-  if (hasEnded) return 'it retired ahead of its walltime';
-  return successor === null ? 'it retires ahead of its walltime' : 'it hands over to its successor';
+  if (hasEnded) return exitStatus === 0 ? 'it retired ahead of its walltime' : null;
+  return successor === null ? null : 'it is being replaced';
 }

@@ -62,6 +62,8 @@ export class ProcessRunner implements Runner {
       const isOverdue = now > (events.get(eventName.over)?.at ?? Infinity) + OBEY_SECONDS;
       if (pid !== undefined) statuses.set(job.key, living.includes(pid) ? RUNNING : 'gone');
       else if (neverStarted || isOverdue || events.has(eventName.nodeExit(job, 0))) statuses.set(job.key, 'gone');
+      // A process waits in no queue.
+      else statuses.set(job.key, RUNNING);
     }
     return { statuses, foundIds: new Map(), error: null };
   }

@@ -34,6 +34,17 @@ export function resized(
   return target > kept.size ? withSubmission(next, { pool, count: target - kept.size }) : next;
 }
 
+/** After a refusal: the new jobs are let go, and the ended ones that they were to replace are missed again. */
+export function withGrowthUndone(latest: RunRecord, before: RunRecord, after: RunRecord): RunRecord {
+  const replaced = new Set(after.released.slice(before.released.length));
+  const refused = jobsOf(after).flatMap(({ key, number }) => (number < before.submissions.length ? [] : [key]));
+  return {
+    ...latest,
+    released: [...latest.released.filter((key) => !replaced.has(key)), ...refused],
+    ...(latest.floors && { floors: before.floors ?? {} }),
+  };
+}
+
 /** Jobs that are alike make one submission. */
 export function adjusted(record: RunRecord, steps: readonly Step[], now: number): RunRecord {
   const retirements = steps.filter((step) => step.kind === 'retire');

@@ -6,7 +6,7 @@ import { poolNamed } from '../../model/spec';
 import type { Step } from '../../model/upkeep';
 import type { Jobs, JobsView } from './jobs';
 import { type RecordedJob, type RunRecord, jobsOf, withSubmissionChanged, workerNames } from './record';
-import { adjusted, resized } from './resizing';
+import { adjusted, resized, withGrowthUndone } from './resizing';
 import type { RunFolder } from './runFolder';
 import { RETIRE_SECONDS, type SchedulerLink } from './schedulerLink';
 
@@ -96,12 +96,7 @@ export class Scaling {
           await this.folder.updateRecord((latest) => withSubmissionChanged(latest, number, { refusal: error.message }));
           continue;
         }
-        const keys = jobsOf(after).flatMap((job) => (job.number === number ? [job.key] : []));
-        await this.folder.updateRecord((latest) => ({
-          ...latest,
-          released: [...latest.released, ...keys],
-          ...(latest.floors && { floors: before.floors ?? {} }),
-        }));
+        await this.folder.updateRecord((latest) => withGrowthUndone(latest, before, after));
         throw error;
       }
     }

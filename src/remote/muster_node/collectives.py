@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Awaitable, Callable, Iterable, Set
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Dict
 
@@ -17,6 +17,7 @@ from muster.rank import TASK_PREFIX, interrupt, task_key
 from muster_node import vitals
 from muster_node.gang import Gang, Stage
 from muster_node.places import natural_order
+from muster_node.run_folder import Departure
 from muster_node.seating import other_work, seats
 from muster_node.telemetry import RESTART_SECONDS, Telemetry
 
@@ -47,7 +48,7 @@ class Collectives(SchedulerPlugin):
         self._scheduler = scheduler
         self._telemetry = telemetry
         self._arriving = arriving
-        self.departing: Set[str] = set()
+        self.departing: Mapping[str, Departure] = {}
         """Workers that are soon to retire, by name."""
         self._calls: dict[str, Call] = {}
         self._seats: dict[WorkerState, tuple[Gang, int]] = {}
@@ -102,8 +103,13 @@ class Collectives(SchedulerPlugin):
     def remove_worker(self, scheduler: Scheduler, worker: str, **kwargs: Any) -> None:
         for member, (gang, rank) in self._seats.items():
             if member.address == worker:
-                fate = "retired" if worker in self._telemetry.retiring else "was killed, or crashed"
-                gang.lose(rank, "died", f"died: its worker {fate}")
+                gang.lose(rank, "died", f"died: its worker {self._fate_of(member)}")
+
+    def _fate_of(self, worker: WorkerState) -> str:
+        departure = self.departing.get(str(worker.name))
+        if departure and departure.reason == "walltime" and time.time() >= departure.start:
+            return "reached the end of its job's walltime"
+        return "retired" if worker.address in self._telemetry.retiring else "was killed, or crashed"
 
     def transition(self, key: Any, start: str, finish: str, *args: Any, **kwargs: Any) -> None:
         if self._seats and finish in ("memory", "erred") and str(key).startswith(TASK_PREFIX):

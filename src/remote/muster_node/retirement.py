@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 from distributed import Scheduler
 from distributed.scheduler import WorkerState
@@ -13,6 +15,8 @@ from muster_node.run_folder import Departure
 
 POLL_SECONDS = 0.2
 REST_SECONDS = 10
+MOST_REPORTED = 5
+UNFINISHED = ("waiting", "queued", "no-worker", "processing")
 
 
 class Retirement:
@@ -22,6 +26,7 @@ class Retirement:
         self._retiring = retiring
         self._resting_until: dict[str, float] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._cuts: Counter[Any] = Counter()
 
     def heed(self, departures: Mapping[str, Departure]) -> None:
         """Starts on the workers whose time has come. With nobody to take over, they work on."""
@@ -59,13 +64,26 @@ class Retirement:
             # Dask would count a copy on another retiring worker.
             holds_last_copy = any(scheduler.running.isdisjoint(task.who_has or ()) for task in worker.has_what)
             if holds_last_copy or not is_working or time.time() >= deadline:
-                is_done = not holds_last_copy
-                moved = await scheduler.retire_workers(workers=[worker.address], remove=is_done, close_workers=is_done)
-                if not moved:
+                if not await scheduler.retire_workers(workers=[worker.address], remove=False):
                     return self._resume(worker)
-                if is_done:
-                    return None
+                if not holds_last_copy:
+                    return await self._close(worker)
             await asyncio.sleep(POLL_SECONDS)
+
+    async def _close(self, worker: WorkerState) -> None:
+        """Dask's own way would wait half a minute for a running task, which may be more than the job has left."""
+        self._cuts.update(task.key for task in worker.executing)
+        if worker.address in self._scheduler.workers:
+            message = {"op": "close", "reason": "scheduler-retire-worker", "executor_wait": False}
+            self._scheduler.worker_send(worker.address, message)
+            stimulus = f"muster-retire-{time.time()}"
+            await self._scheduler.remove_worker(worker.address, stimulus_id=stimulus, expected=True, close=False)
+
+    def tasks_cut_short(self) -> list[dict[str, object]]:
+        """The unfinished ones that have most often been running when their worker had to go."""
+        for key in [key for key in self._cuts if getattr(self._scheduler.tasks.get(key), "state", "") not in UNFINISHED]:
+            del self._cuts[key]
+        return [{"task": str(key), "times": times} for key, times in self._cuts.most_common(MOST_REPORTED)]
 
     def _resume(self, worker: WorkerState) -> None:
         """Its results have nowhere to go, so it stays."""

@@ -88,7 +88,7 @@ class RunFolder:
             for worker in workers
             if (entry := leaving.get(worker.job))
         }
-        replaces_jobs = any("maxReplacements" in pool for pool in record["spec"]["pools"])
+        replaces_jobs = any("maxReplacements" in pool or pool.get("adaptive") for pool in record["spec"]["pools"])
         wanted = [worker for worker in workers if worker.job not in released]
         return Plan(wanted, departures, replaces_jobs, self.events())
 

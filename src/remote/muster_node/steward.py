@@ -40,7 +40,11 @@ class Steward:
         self._demand = Demand(scheduler, window, self.collectives.workers_wanted) if window else None
 
     def report(self) -> dict[str, Any]:
-        return {**self.telemetry.report(self.collectives.rank_of), "demand": self._demand and self._demand.latest}
+        return {
+            **self.telemetry.report(self.collectives.rank_of),
+            "demand": self._demand and self._demand.latest,
+            "tasksCutShort": self.retirement.tasks_cut_short(),
+        }
 
     async def census(self) -> dict[str, int]:
         """A client that connects does not wait for jobs that Muster added by itself, unless they are all there is."""
@@ -55,7 +59,7 @@ class Steward:
     async def tick(self) -> None:
         plan = await off_the_loop(self.run.plan)
         self.retirement.heed(plan.departures)
-        self.collectives.departing = plan.departures.keys()
+        self.collectives.departing = plan.departures
         if self._pins:
             self._pins.fail_overdue({worker.name for worker in plan.wanted if not worker.has_ended(plan.events)})
         if reason := self._reason_to_end(plan):

@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 import os
 import time
+from collections.abc import Mapping
 from statistics import median
 from typing import Any
 
@@ -20,8 +21,11 @@ TRANSFERS = 5
 
 
 def install(worker: Worker) -> None:
-    async def measure(peer: str, gpu: bool) -> dict[str, float]:
-        return await _measure(worker.rpc(peer), gpu)
+    async def measure(peer: str, gpu: bool) -> Mapping[str, object]:
+        try:
+            return await _measure(worker.rpc(peer), gpu)
+        except OSError as error:  # raised, it would be taken for a fault of the scheduler's own connection
+            return {"error": str(error) or repr(error)}
 
     worker.handlers["muster_measure"] = measure
     worker.handlers["muster_sink"] = lambda data=None: True
