@@ -58,6 +58,7 @@ def train(ctx: muster.RankContext, rounds: int, run: str) -> dict[str, Any]:
         assert model is not None
         error = float(model.eval(load(range(SHARDS + ctx.rank, SHARDS + ctx.rank + 1))).rpartition(":")[2])
 
+    ctx.barrier()  # the others need rank 0's tracker until they have left the ring
     if ctx.rank == 0:
         checkpoint.unlink()
     return {"attempt": ctx.attempt, "resumed_at": resumed_at, "rounds": done, "error": error}

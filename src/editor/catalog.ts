@@ -35,6 +35,7 @@ export class Catalog implements vscode.Disposable {
   private readonly byKey = new Map<string, Entry>();
   private readonly changes = new vscode.EventEmitter<Entry | undefined>();
   private readonly subscriptions: vscode.Disposable[];
+  private loading = Promise.resolve();
   private userRequests = 0;
   private watchesAll = false;
 
@@ -89,18 +90,10 @@ export class Catalog implements vscode.Disposable {
     }
   }
 
-  async reload(): Promise<void> {
-    const folders = (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath);
-    // Even a look runs ssh on the profile's host, so an untrusted workspace's profile is not read at all.
-    this.profiles = vscode.workspace.isTrusted ? await Promise.all(findProfiles(folders).map(readProfile)) : [];
-    this.matchEntriesToProfiles();
-
-    if (vscode.workspace.isTrusted)
-      for (const { name, host } of this.memory.get<Remembered[]>(REMEMBERED, [])) this.entry(name, host).watch();
-    for (const entry of this.entries) {
-      if (entry.profileFindings.length === 0 && (this.watchesAll || entry.host === null)) entry.watch();
-    }
-    this.changes.fire(undefined);
+  /** One at a time, or a slow reading of the old text could replace a quick one of the new. */
+  reload(): Promise<void> {
+    const load = (): Promise<void> => this.load();
+    return (this.loading = this.loading.then(load, load));
   }
 
   /** Until someone looks at the tree, Muster logs in only where it left a cluster running. */
@@ -125,6 +118,20 @@ export class Catalog implements vscode.Disposable {
   dispose(): void {
     for (const disposable of [...this.entries, ...this.subscriptions]) disposable.dispose();
     void this.clusters.close();
+  }
+
+  private async load(): Promise<void> {
+    const folders = (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath);
+    // Even a look runs ssh on the profile's host, so an untrusted workspace's profile is not read at all.
+    this.profiles = vscode.workspace.isTrusted ? await Promise.all(findProfiles(folders).map(readProfile)) : [];
+    this.matchEntriesToProfiles();
+
+    if (vscode.workspace.isTrusted)
+      for (const { name, host } of this.memory.get<Remembered[]>(REMEMBERED, [])) this.entry(name, host).watch();
+    for (const entry of this.entries) {
+      if (entry.profileFindings.length === 0 && (this.watchesAll || entry.host === null)) entry.watch();
+    }
+    this.changes.fire(undefined);
   }
 
   private matchEntriesToProfiles(): void {

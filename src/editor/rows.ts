@@ -87,7 +87,7 @@ function jobRows(parent: string, snapshot: Snapshot): Row[] {
   return snapshot.jobs.map((job) => ({
     id: `${parent} job ${job.id}`,
     label: `${job.pool ?? 'scheduler'} ${job.id}`,
-    description: describeJob(byTheMinute(job)),
+    description: describeBriefly(byTheMinute(job)),
     tooltip: `Job ${job.id} is ${describeJob(byTheMinute(job))}${job.reason === null ? '' : ` (${job.reason})`}`,
     icon: JOB_ICONS[job.state],
     kind: 'log',
@@ -100,6 +100,11 @@ function jobRows(parent: string, snapshot: Snapshot): Row[] {
 }
 
 /** A change redraws the tree, which closes the tooltip that the user is reading. */
+/** The sidebar is narrow, and a running job's workers show its nodes. */
+function describeBriefly(job: Job): string {
+  return describeJob(job.state === 'running' && job.pool !== null ? { ...job, nodes: [] } : job);
+}
+
 function byTheMinute(job: Job): Job {
   const { walltimeLeft: left } = job;
   return left === null || left < 60 ? job : { ...job, walltimeLeft: left - (left % 60) };

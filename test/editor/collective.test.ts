@@ -55,7 +55,7 @@ from distributed import Event
 muster.run_collective(muster.connect("ring"), lambda ctx: Event("done").wait() if ctx.rank == 0 else ctx.barrier(), size=4, retries=1)`;
     running = laptop.start('exec', 'ring', '--', PYTHON, '-c', program);
     await until('four ranks', async () => (await ranks()).toSorted().join() === 'rank 0,rank 1,rank 2,rank 3');
-    await code.sees('tree', /^cpu \d+ ?running on node1, node2, node3, \d+m left$/);
+    await code.sees('tree', /^cpu \d+ ?running, \d+m left$/);
     await code.sees('tree', /^cpu-0-0 ?node1 · rank 0 of 4 · 1 running/);
   });
 

@@ -38,6 +38,7 @@ describe('three nodes in one job, with the scheduler among them', () => {
     assert.match(
       stdout,
       /^3 ranks trained 120 rounds, with [0-4]\.\d% wrong.*\nThat was attempt 2, .* round [1-9]\d+\./,
+      stderr + stdout,
     );
   });
 

@@ -88,7 +88,7 @@ describe('on a stand-in Databricks workspace', () => {
         workers.map(({ name, host, gpus: [{ index, utilization }] }) => [name, host, index, utilization]),
       ],
       [
-        { address: 'tcp://10.231.1.11:8786', dashboardPort: 8087 },
+        { address: 'tcp://10.231.1.11:8786', dashboardPort: 8087, host: 'node1' },
         [],
         [
           ['w-0-0', 'node2', 0, 4],

@@ -81,7 +81,8 @@ class Retirement:
 
     def tasks_cut_short(self) -> list[dict[str, object]]:
         """The unfinished ones that have most often been running when their worker had to go."""
-        for key in [key for key in self._cuts if getattr(self._scheduler.tasks.get(key), "state", "") not in UNFINISHED]:
+        tasks = self._scheduler.tasks
+        for key in [key for key in self._cuts if key not in tasks or tasks[key].state not in UNFINISHED]:
             del self._cuts[key]
         return [{"task": str(key), "times": times} for key, times in self._cuts.most_common(MOST_REPORTED)]
 
