@@ -13,6 +13,7 @@ import {
   installDebianPackages,
   lintEnvironment,
   oldClick,
+  oldPython,
   run,
   which,
 } from './toolchain';
@@ -26,6 +27,8 @@ const LAB_PACKAGES = [
   'slurm-client',
   'openssh-server',
   'openssh-client',
+  'libpam-oath',
+  'tcsh',
   'openssl',
   'python3',
 ];
@@ -120,6 +123,7 @@ const STAGES: Readonly<Record<string, Stage>> = {
       installDebianPackages(LAB_PACKAGES);
       databricksSdk();
       oldClick();
+      oldPython();
     },
     run: suite('site'),
   },

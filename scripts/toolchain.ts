@@ -79,6 +79,11 @@ export function oldClick(): string {
   return join(lib, readdirSync(lib).findLast((name) => /^python3\.\d\d$/.test(name)) ?? '', 'site-packages');
 }
 
+/** The oldest Python that a login node may have. Only conda-forge offers it. */
+export function oldPython(): string | undefined {
+  return conda() && environment('old-python', ['python=3.6']);
+}
+
 /** The user's own Python if it has Dask. */
 export function pythonWithDask(): string {
   const probe = 'import sys, distributed; print(sys.executable)';

@@ -1,5 +1,7 @@
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import { version } from '../../package.json';
+import { clientCode } from '../cluster/clientCode';
+import { SSH_CLIENTS } from '../connection/transport';
 import { CheckRefusal, type Finding, errorFinding, findingsOf, formatFinding } from '../model/finding';
 import { bench } from './bench';
 import { client, down, logs, restart, scale, script, status, up } from './commands';
@@ -23,6 +25,9 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
   muster
     .option('--file <profile>', 'the muster.yaml to read')
     .option('--ssh-config <file>', 'the SSH config to read in place of ~/.ssh/config')
+    .addOption(
+      new Option('--ssh-client <client>', "log in with the built-in client or the system's ssh").choices(SSH_CLIENTS),
+    )
     .option('--host <host>', 'reach a running cluster without a profile: on this SSH host, or in databricks://PROFILE')
     .option('--json', 'print one JSON object')
     .configureHelp({ showGlobalOptions: true });
@@ -104,6 +109,7 @@ async function main(argv: string[]): Promise<number> {
       findings = findingsOf(error);
       console.error(findings.map(formatFinding).join('\n'));
       if (error instanceof CheckRefusal) console.error('Nothing was queued. `--no-check` launches it anyway.');
+      if (findings[0].id === 'tunnel-refused' && name) console.error(`\nOn the site:\n\n${clientCode(name)}`);
     }
     if (muster.opts<Options>().json)
       console.log(

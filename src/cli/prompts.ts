@@ -1,28 +1,40 @@
 import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
-import type { Prompter } from '../connection/transport';
+import { oneQuestionAtATime } from '../connection/prompters';
 
-export const terminalPrompter: Prompter = {
+export const terminalPrompter = oneQuestionAtATime({
   async trustHostKey(host, keyType, fingerprint) {
     const answer = await ask(
       `${host} is not in known_hosts. Its ${keyType} key is ${fingerprint}.\nTrust it? (yes/no) `,
-      process.stderr,
+      false,
     );
     return /^y(es)?$/i.test(answer?.trim() ?? '');
   },
   async askSecret(prompt) {
-    process.stderr.write(`${prompt}: `);
-    const secret = await ask('', new Writable({ write: (_chunk, _encoding, done) => done() }));
-    process.stderr.write('\n');
-    return secret || undefined;
+    return (await ask(`${prompt}: `, true)) || undefined;
   },
-};
+  answerSite({ host, notice, prompt, isSecret }, withdrawn) {
+    return ask([...notice, `[${host}] ${prompt.trim()} `].join('\n'), isSecret, withdrawn);
+  },
+  announce: (message) => console.error(printable(message)),
+});
 
 /** Undefined on Ctrl-C or Ctrl-D. */
-function ask(question: string, output: Writable): Promise<string | undefined> {
-  const terminal = createInterface({ input: process.stdin, output, terminal: true });
+function ask(question: string, isSecret: boolean, signal?: AbortSignal): Promise<string | undefined> {
+  const output = isSecret ? new Writable({ write: (_chunk, _encoding, done) => done() }) : process.stderr;
+  // This turns the echo off, so it comes before the question.
+  const terminal = createInterface({ input: process.stdin, output, terminal: true, historySize: 0 });
+  if (isSecret) process.stderr.write(printable(question));
   return new Promise<string | undefined>((resolve) => {
     terminal.on('close', () => resolve(undefined));
-    terminal.question(question).then(resolve, () => resolve(undefined));
-  }).finally(() => terminal.close());
+    terminal.question(printable(question), { signal }).then(resolve, () => resolve(undefined));
+  }).finally(() => {
+    terminal.close();
+    if (isSecret) process.stderr.write('\n');
+  });
+}
+
+/** A site's words must not steer the terminal. */
+function printable(text: string): string {
+  return text.replace(/[^\P{Cc}\n\t]/gu, '');
 }

@@ -1,5 +1,6 @@
 import type { Cluster } from '../cluster/cluster';
 import { Clusters, type Definition } from '../cluster/clusters';
+import type { SshClient } from '../connection/transport';
 import { type Profile, findProfiles, readProfile, selectCluster } from '../profile/files';
 import { terminalPrompter } from './prompts';
 
@@ -8,6 +9,7 @@ export const EXIT = { done: 0, failed: 1, usage: 2, timedOut: 3, interrupted: 13
 export interface Options {
   readonly file?: string;
   readonly sshConfig?: string;
+  readonly sshClient?: SshClient;
   readonly host?: string;
   readonly json?: boolean;
   readonly timeout?: string;
@@ -30,6 +32,7 @@ export interface Options {
 export class Session {
   readonly clusters = new Clusters(() => ({
     sshConfig: this.options.sshConfig,
+    sshClient: this.options.sshClient,
     prompter: process.stdin.isTTY ? terminalPrompter : undefined,
   }));
 

@@ -24,7 +24,7 @@ export async function* identities(
   const offered = [...held.filter(isConfigured), ...held.filter((key) => !target.identitiesOnly && !isConfigured(key))];
   if (agent && offered.length > 0) {
     notes.push(`tried ${offered.length} of the agent's keys`);
-    yield { type: 'agent', username, agent: new ChosenKeys(agent, offered) };
+    for (const key of offered) yield { type: 'agent', username, agent: new OneKey(agent, key) };
   }
 
   for (const { path, content, publicKey } of files) {
@@ -66,19 +66,19 @@ function heldKeys(agent: BaseAgent): Promise<ParsedKey[]> {
   return new Promise((resolve) => agent.getIdentities((_error, keys) => resolve((keys ?? []) as ParsedKey[])));
 }
 
-/** Offers only some of an agent's keys: servers hang up after a few wrong ones. */
-class ChosenKeys extends BaseAgent {
+/** Given a whole agent, ssh2 goes on offering keys after one has passed the first step, until the server hangs up. */
+class OneKey extends BaseAgent {
   readonly sign: BaseAgent['sign'];
 
   constructor(
     agent: BaseAgent,
-    private readonly keys: ParsedKey[],
+    private readonly key: ParsedKey,
   ) {
     super();
     this.sign = agent.sign.bind(agent);
   }
 
   getIdentities(callback: (error: undefined, keys: ParsedKey[]) => void): void {
-    callback(undefined, this.keys);
+    callback(undefined, [this.key]);
   }
 }

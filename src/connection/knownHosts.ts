@@ -14,16 +14,20 @@ export interface KnownKey {
   readonly place: string;
 }
 
-export async function knownKeysOf(target: SshTarget): Promise<KnownKey[]> {
+/** The host's own keys, or those of the authorities that may certify it. */
+type Kind = 'host' | 'authority';
+
+export async function knownKeysOf(target: SshTarget, kind: Kind = 'host'): Promise<KnownKey[]> {
   const files = [...target.userKnownHosts, ...target.globalKnownHosts];
   const texts = await Promise.all(files.map((file) => readFile(file, 'utf8').catch(() => '')));
-  return files.flatMap((file, at) => findKnownKeys(texts[at] ?? '', file, target.hostKeyName));
+  return files.flatMap((file, at) => findKnownKeys(texts[at] ?? '', file, target.hostKeyName, kind));
 }
 
-export function findKnownKeys(text: string, file: string, name: string): KnownKey[] {
+export function findKnownKeys(text: string, file: string, name: string, kind: Kind = 'host'): KnownKey[] {
   return text.split('\n').flatMap((line, index) => {
     const [, marker, hosts, type, key] = /^\s*(?:@(\S+)\s+)?([^#\s]\S*)\s+(\S+)\s+(\S+)/.exec(line) ?? [];
-    if (!hosts || !type || !key || marker === 'cert-authority' || !namesHost(hosts, name.toLowerCase())) return [];
+    if ((marker === 'cert-authority') !== (kind === 'authority')) return [];
+    if (!hosts || !type || !key || !namesHost(hosts, name.toLowerCase())) return [];
     return [{ type, key: Buffer.from(key, 'base64'), revoked: marker === 'revoked', place: `${file}:${index + 1}` }];
   });
 }

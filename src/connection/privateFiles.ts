@@ -3,9 +3,9 @@ import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
 /** On this machine. Readers see the old file or the whole new one. */
-export function writePrivately(path: string, text: string): void {
+export function writePrivately(path: string, text: string, mode = 0o600): void {
   const draft = `${path}.${randomUUID()}`;
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  writeFileSync(draft, text, { mode: 0o600 });
+  writeFileSync(draft, text, { mode });
   renameSync(draft, path);
 }

@@ -3,9 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { MusterError, failure } from '../model/finding';
 import { siteName } from '../model/format';
 import { openLocalTransport } from './localTransport';
+import { noticingQuestions } from './prompters';
 import { Relay } from './relay';
 import type { Call, SiteIdentity } from './relayProtocol';
-import { openSshTransport } from './sshTransport';
+import { openSsh } from './sshClients';
 import type { LoginOptions, Transport } from './transport';
 
 interface Link {
@@ -22,12 +23,14 @@ const LAST_RETRY_MS = 30_000;
 /**
  * One host, or this machine, behind one login. It connects on first use and again after a drop.
  * A login that was refused is not retried until `retry`, lest the site lock the account.
+ * Nor is the user asked again until then, if a login has failed after their answers.
  */
 export class Site {
   readonly name: string;
   private link: Promise<Link> | undefined;
   private unanswered = Promise.resolve();
   private hasFailed = false;
+  private mayAsk = true;
   private retryAt = Infinity;
   private retryDelay = FIRST_RETRY_MS;
 
@@ -55,7 +58,9 @@ export class Site {
 
   /** Lets the next call try a failed login afresh. */
   retry(): void {
-    if (this.hasFailed) this.retryAt = 0;
+    if (!this.hasFailed) return;
+    this.retryAt = 0;
+    this.mayAsk = true;
   }
 
   async close(): Promise<void> {
@@ -77,6 +82,7 @@ export class Site {
     link.then(
       async ({ transport }) => {
         this.retryDelay = FIRST_RETRY_MS;
+        this.mayAsk = true;
         await transport.closed;
         transport.close();
         if (this.link === link) this.link = undefined;
@@ -92,8 +98,14 @@ export class Site {
     return link;
   }
 
+  private loginOptions(): LoginOptions {
+    const { prompter, ...options } = this.options();
+    if (!prompter || !this.mayAsk) return options;
+    return { ...options, prompter: noticingQuestions(prompter, () => (this.mayAsk = false)) };
+  }
+
   private async open(): Promise<Link> {
-    const transport = this.host === null ? openLocalTransport() : await openSshTransport(this.host, this.options());
+    const transport = this.host === null ? openLocalTransport() : await openSsh(this.host, this.loginOptions());
     const relay = new Relay(transport, this.name);
     const patience = setTimeout(() => relay.abandon(`No answer in ${START_SECONDS} s.`), START_SECONDS * 1000);
     try {

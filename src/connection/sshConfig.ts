@@ -24,6 +24,15 @@ export interface SshTarget {
   readonly connectSeconds: number;
   readonly jumps: readonly string[];
   readonly proxyCommand: string | undefined;
+  /** The ways of logging in that the user allows, in order. */
+  readonly methods: readonly string[];
+  readonly passwordTries: number;
+  readonly certificateFiles: readonly string[];
+  readonly usesKerberos: boolean;
+  readonly usesSmartCard: boolean;
+  readonly controlPath: string | undefined;
+  /** Whether a login is to leave a ControlMaster behind for the next one. */
+  readonly keepsMaster: boolean;
 }
 
 const WITHOUT_OPENSSH = `identityfile ~/.ssh/id_ed25519
@@ -31,14 +40,28 @@ identityfile ~/.ssh/id_ecdsa
 identityfile ~/.ssh/id_rsa
 userknownhostsfile ~/.ssh/known_hosts`;
 
+/** Each way of logging in that ssh2 has, with the setting that turns it off. */
+const METHOD_SETTINGS: Readonly<Record<string, string>> = {
+  publickey: 'pubkeyauthentication',
+  'keyboard-interactive': 'kbdinteractiveauthentication',
+  password: 'passwordauthentication',
+};
+
+/** What tells any run of ssh where to go. It ends the options. */
+export function destinationArguments(destination: string, configFile: string | undefined): string[] {
+  const { user, host, port } = splitDestination(destination);
+  const file = configFile ?? movedUserConfig();
+  return [...(file ? ['-F', file] : []), ...(user ? ['-l', user] : []), ...(port ? ['-p', port] : []), '--', host];
+}
+
 /** Asks OpenSSH itself, which alone gets Include, Match and precedence right. */
 export async function resolveSshTarget(destination: string, configFile: string | undefined): Promise<SshTarget> {
   const { user, host, port } = splitDestination(destination);
   const overrides = { ...(user && { user }), ...(port && { port }) };
-  const options = Object.entries(overrides).flatMap(([key, value]) => ['-o', `${key}=${value}`]);
-  const file = configFile ?? movedUserConfig();
   try {
-    const { stdout } = await promisify(execFile)('ssh', ['-G', ...(file ? ['-F', file] : []), ...options, '--', host]);
+    const { stdout } = await promisify(execFile)('ssh', ['-G', ...destinationArguments(destination, configFile)], {
+      windowsHide: true,
+    });
     return readSshSettings(host, stdout);
   } catch (error) {
     const { code, stderr = '' } = error as { code?: unknown; stderr?: string };
@@ -50,7 +73,7 @@ export async function resolveSshTarget(destination: string, configFile: string |
         linesOf(stderr),
       );
     }
-    if (file ?? existsSync(join(homedir(), '.ssh', 'config'))) {
+    if (configFile ?? existsSync(join(homedir(), '.ssh', 'config'))) {
       throw failure(
         'ssh-config-invalid',
         'Reading an SSH config needs the ssh command, which is not on PATH.',
@@ -103,6 +126,7 @@ export function readSshSettings(alias: string, output: string): SshTarget {
 
   const strictness = one('stricthostkeychecking') ?? 'ask';
   const proxyCommand = one('proxycommand');
+  const isOff = (key: string): boolean => ['no', 'false'].includes(one(key) ?? '');
   return {
     alias,
     hostname: host,
@@ -119,6 +143,15 @@ export function readSshSettings(alias: string, output: string): SshTarget {
     connectSeconds: Number(one('connecttimeout')) || 20,
     jumps: one('proxyjump')?.split(',') ?? [],
     proxyCommand: proxyCommand && expand(proxyCommand),
+    methods: (one('preferredauthentications')?.split(',') ?? Object.keys(METHOD_SETTINGS)).filter(
+      (method) => method in METHOD_SETTINGS && !isOff(METHOD_SETTINGS[method] ?? ''),
+    ),
+    passwordTries: Number(one('numberofpasswordprompts') ?? 3),
+    certificateFiles: all('certificatefile').map(path),
+    usesKerberos: one('gssapiauthentication') === 'yes',
+    usesSmartCard: one('pkcs11provider') !== undefined,
+    controlPath: one('controlpath'),
+    keepsMaster: ['auto', 'true'].includes(one('controlmaster') ?? '') && !isOff('controlpersist'),
   };
 }
 
@@ -134,10 +167,16 @@ function namedAgent(setting: string | undefined, path: (text: string) => string)
 /** OpenSSH takes `~` from the password file. Muster, like the editor around it, follows $HOME. */
 function movedUserConfig(): string | undefined {
   const file = join(homedir(), '.ssh', 'config');
-  return homedir() !== userInfo().homedir && existsSync(file) ? file : undefined;
+  return isHomeMoved() && existsSync(file) ? file : undefined;
+}
+
+export function isHomeMoved(): boolean {
+  return homedir() !== userInfo().homedir;
 }
 
 function rehome(path: string): string {
+  if (process.platform === 'win32')
+    return path.replace(/^~(?=[/\\])/, homedir).replace(/^__PROGRAMDATA__/, () => process.env.ProgramData ?? '');
   const prefix = ['~/', `${userInfo().homedir}/.ssh/`].find((start) => path.startsWith(start));
   if (prefix === undefined) return path;
   return join(homedir(), prefix === '~/' ? '' : '.ssh', path.slice(prefix.length));

@@ -14,7 +14,7 @@ export function listSshHosts(configFile: string | undefined): string[] {
       const words = (rest.match(/"[^"]*"|\S+/g) ?? []).map((word) => word.replaceAll('"', ''));
       if (keyword.toLowerCase() === 'host') return words.filter((word) => !/[*?!]/.test(word));
       return words
-        .flatMap((word) => expand(resolve(homedir(), '.ssh', word.replace(/^~(?=\/)/, homedir))))
+        .flatMap((word) => expand(resolve(homedir(), '.ssh', word.replace(/^~(?=[/\\])/, homedir))))
         .flatMap(scan);
     });
   };

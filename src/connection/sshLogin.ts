@@ -1,8 +1,10 @@
 import type { Duplex } from 'node:stream';
 import { type AuthHandlerMiddleware, Client, type ServerHostKeyAlgorithm } from 'ssh2';
 import { MusterError, failure, linesOf, messageOf } from '../model/finding';
-import { identities } from './identities';
+import { Authentication } from './authentication';
 import { type KnownKey, checkHostKey, knownKeysOf } from './knownHosts';
+import { NoCommonAlgorithm, passwordExpired } from './loginFailures';
+import { overhear } from './overhear';
 import type { SshTarget } from './sshConfig';
 import type { Prompter } from './transport';
 
@@ -25,26 +27,14 @@ export async function logIn(
   const prompter = target.batchMode ? undefined : asker;
   const known = await knownKeysOf(target);
   const client = new Client();
-  const notes: string[] = [];
-  const serverSaid: string[] = [];
-  const methods = identities(target, prompter, notes);
-  let accepted: readonly string[] = [];
+  const authentication = new Authentication(target, prompter);
 
-  const refusal = (): MusterError =>
-    failure(
-      'login-refused',
-      `${target.alias} refused the login of ${target.user}: Permission denied (${accepted.join(', ')}).`,
-      accepted.includes('publickey')
-        ? `Check User and IdentityFile in your SSH config, or add the key to your agent. \`ssh ${target.alias}\` should log in without a password.`
-        : 'The site wants a password or a second factor, and Muster logs in with keys only. Run Muster on the login node instead, with no `host`.',
-      [...serverSaid, ...notes],
-    );
   const unreachable = (cause: string): MusterError =>
     failure(
       'site-unreachable',
       `Cannot connect to ${target.alias} (${target.hostname}, port ${target.port}): ${cause}`,
       'Check the host name, your network and any VPN.',
-      serverSaid,
+      authentication.serverSaid,
     );
 
   return new Promise((resolve, reject) => {
@@ -56,26 +46,27 @@ export async function logIn(
     const fail = (error: unknown): void => {
       clearTimeout(patience);
       reject(error instanceof MusterError ? error : unreachable(messageOf(error)));
+      authentication.abandon();
       client.destroy();
       socket?.destroy();
     };
 
-    const authHandler: AuthHandlerMiddleware = (left: readonly string[] | null, _partial, next) => {
-      if (left === null) return next({ type: 'none', username: target.user });
-      accepted = left;
-      if (!left.includes('publickey')) return fail(refusal());
-      methods.next().then(({ value }) => (value ? next(value) : fail(refusal())), fail);
+    const authHandler: AuthHandlerMiddleware = (_left, _partial, next) => {
+      authentication.next(fail).then(next, fail);
     };
 
     client
-      .on('banner', (text) => serverSaid.push(...linesOf(text)))
+      .on('banner', (text) => authentication.hear(text))
       .on('ready', () => resolve(client.setNoDelay(true)))
-      .on('close', () => fail(unreachable('the server closed the connection')))
+      .on('change password', (text) => fail(passwordExpired(target.alias, linesOf(text))))
+      .on('close', () => fail(authentication.interruption() ?? unreachable('the server closed the connection')))
       .on('error', (error) => {
-        if (error.level === 'agent') return void notes.push(`the agent failed: ${error.message}`);
-        if (accepted.length === 0) return fail(error);
-        serverSaid.push(error.message);
-        fail(refusal());
+        if (error.level === 'agent') return authentication.note(`the agent failed: ${error.message}`);
+        if (error.level === 'handshake' && error.message.includes('no matching'))
+          return fail(new NoCommonAlgorithm(target.alias, error.message));
+        if (!authentication.hasBegun) return fail(error);
+        authentication.hear(error.message);
+        fail(authentication.interruption() ?? authentication.refusal());
       })
       .connect({
         ...(socket ? { sock: socket } : { host: target.hostname, port: target.port }),
@@ -94,6 +85,7 @@ export async function logIn(
         },
       })
       .setNoDelay(true);
+    overhear(client, authentication);
   });
 }
 

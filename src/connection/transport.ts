@@ -1,5 +1,8 @@
 import type { Duplex, Readable, Writable } from 'node:stream';
 
+/** Any login shell can run this, tcsh included. `-l` brings the site's PATH, where sbatch often is. */
+export const LOGIN_SHELL = 'bash -l -s';
+
 /** A logged-in host. The relay needs only `shell`; a client on the laptop also needs `dial`. */
 export interface Transport {
   /** A bash that reads its commands from `stdin`. */
@@ -10,10 +13,25 @@ export interface Transport {
   close(): void;
 }
 
+/** A password, a one-time code or whatever else a site asks for, in the site's own words. */
+export interface SiteQuestion {
+  /** The host being logged in to. */
+  readonly host: string;
+  /** What the site said since its last question: a banner, instructions, a refusal. */
+  readonly notice: readonly string[];
+  /** It may span lines. */
+  readonly prompt: string;
+  readonly isSecret: boolean;
+}
+
 /** How a front end asks the user. Without one, nothing is asked and the login fails with advice. */
 export interface Prompter {
   trustHostKey(host: string, keyType: string, fingerprint: string): Promise<boolean>;
   askSecret(prompt: string): Promise<string | undefined>;
+  /** Undefined if the user declines, or `withdrawn` aborts. An empty answer is an answer. */
+  answerSite(question: SiteQuestion, withdrawn: AbortSignal): Promise<string | undefined>;
+  /** Shows what a login is waiting for, such as a touch of a security key, until `done` aborts. */
+  announce(message: string, done: AbortSignal): void;
 }
 
 /** Where a front end keeps the tokens that the user types. */
@@ -23,7 +41,11 @@ export interface SecretStore {
   delete(key: string): PromiseLike<void>;
 }
 
+export const SSH_CLIENTS = ['auto', 'builtin', 'system'] as const;
+export type SshClient = (typeof SSH_CLIENTS)[number];
+
 export interface LoginOptions {
+  readonly sshClient?: SshClient | undefined;
   readonly secrets?: SecretStore;
   readonly sshConfig?: string | undefined;
   readonly prompter?: Prompter | undefined;

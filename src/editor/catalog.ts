@@ -2,6 +2,7 @@ import { homedir } from 'node:os';
 import { dirname } from 'node:path';
 import * as vscode from 'vscode';
 import { Clusters, type Definition } from '../cluster/clusters';
+import type { SshClient } from '../connection/transport';
 import type { Finding } from '../model/finding';
 import {
   PROFILE_NAME,
@@ -27,6 +28,7 @@ interface Remembered {
 export class Catalog implements vscode.Disposable {
   readonly clusters = new Clusters(() => ({
     sshConfig: sshConfigFile(),
+    sshClient: vscode.workspace.getConfiguration('muster').get<SshClient>('ssh.client'),
     secrets: this.secrets,
     prompter: this.userRequests > 0 ? editorPrompter : undefined,
   }));

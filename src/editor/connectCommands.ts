@@ -3,7 +3,7 @@ import * as vscode from 'vscode';
 import { clientCode, databricksClientCode } from '../cluster/clientCode';
 import { installClientModule } from '../cluster/gateway';
 import { isWorkspace, laptopCannotConnect } from '../model/databricks';
-import { type MusterError, failure } from '../model/finding';
+import { MusterError, failure } from '../model/finding';
 import type { Entry } from './entry';
 import { type Request, definedEntry, launchedEntry } from './request';
 
@@ -50,6 +50,7 @@ export async function insertClientCode(request: Request): Promise<void> {
   // The code finds the cluster through this window's tunnel.
   entry.watch();
   installClientModule();
+  warnWithoutTunnel(entry);
   const code = clientCode(entry.name);
   if (notebook) {
     const at = notebook.selection.end;
@@ -71,6 +72,13 @@ export async function insertClientCode(request: Request): Promise<void> {
       await vscode.workspace.openTextDocument({ language: 'python', content: code }),
     );
   }
+}
+
+function warnWithoutTunnel(entry: Entry): void {
+  entry.tunnels.gateway(false).catch((error: unknown) => {
+    if (error instanceof MusterError && error.id === 'tunnel-refused')
+      void vscode.window.showWarningMessage(`Run this code on ${entry.host}, which allows no tunnel from here.`);
+  });
 }
 
 /** The notebook is in the workspace, so the code goes to the clipboard. */

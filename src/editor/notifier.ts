@@ -71,6 +71,7 @@ export class Notifier implements vscode.Disposable {
       ...((id === 'profile-invalid' || (profile && entry?.file !== undefined)) && {
         'Open Profile': run('muster.openProfile'),
       }),
+      ...(id === 'tunnel-refused' && { 'Client Code for the Site': run('muster.insertClientCode') }),
       ...(id === 'workspace-untrusted' && {
         'Manage Trust': () => vscode.commands.executeCommand('workbench.trust.manage'),
       }),

@@ -35,7 +35,7 @@ describe('logging in', () => {
     );
   }
   function site(sshConfig, prompter = undefined, host = 'hpc') {
-    sites.push(new Site(host, () => ({ sshConfig, prompter })));
+    sites.push(new Site(host, () => ({ sshConfig, prompter, sshClient: 'builtin' })));
     return sites.at(-1);
   }
   async function newKey(...options) {

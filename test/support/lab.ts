@@ -2,7 +2,7 @@ import { execFileSync, spawn } from 'node:child_process';
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { testEnvironment } from '../../scripts/toolchain';
+import { oldPython, testEnvironment } from '../../scripts/toolchain';
 import { ROOT, output, start, until } from './basics';
 import { Laptop } from './laptop';
 
@@ -21,7 +21,7 @@ export const ON_LAB = {
   walltime: '20m',
 };
 
-const env = { ...process.env, LAB_DIR: LAB, LAB_PYTHON: testEnvironment() };
+const env = { ...process.env, LAB_DIR: LAB, LAB_PYTHON: testEnvironment(), LAB_OLD_PYTHON: oldPython() };
 let isUp = false;
 
 /** Call inside `describe`. The lab starts once for the whole run, and each suite leaves its queue empty. */

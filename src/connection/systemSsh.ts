@@ -1,0 +1,103 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { failure } from '../model/finding';
+import { openAskpass } from './askpass';
+import { dialThrough, placeProxy } from './socks';
+import type { Route } from './sshRoute';
+import { masterArguments, sessionArguments } from './systemSshArguments';
+import { SystemSshDialogue } from './systemSshDialogue';
+import type { Prompter, Transport } from './transport';
+
+const SSH_FAILED = 255;
+const LAST_WORDS_MS = 500;
+/** Long enough to approve a push on a phone. It does not run while a question is open. */
+const SILENCE_SECONDS = 90;
+
+/** An askpass there would have to be a batch file, and cmd.exe would run whatever a server put into its prompt. */
+const HAS_ASKPASS = process.platform !== 'win32';
+
+/** Logs in with the `ssh` on PATH. One process carries the shell and every tunnel. */
+export async function openSystemSsh(route: Route, asker: Prompter | undefined): Promise<Transport> {
+  const prompter = HAS_ASKPASS ? asker : undefined;
+  const dialogue = new SystemSshDialogue(route.target, prompter);
+  const folder = mkdtempSync(join(tmpdir(), 'muster-'));
+  const proxy = await placeProxy(folder);
+  let giveUp: (error: unknown) => void;
+  const givenUp = new Promise<never>((_, reject) => (giveUp = reject));
+  const askpass = HAS_ASKPASS
+    ? await openAskpass(folder, (...request) => dialogue.answer(...request).catch((error) => void giveUp(error)))
+    : undefined;
+
+  // Its own process group, so that Ctrl-C in a terminal cuts neither a submission nor a tunnel.
+  const ssh = spawn('ssh', sessionArguments(route, proxy.argument, prompter !== undefined), {
+    env: { ...process.env, ...askpass?.env },
+    detached: HAS_ASKPASS,
+    windowsHide: true,
+  });
+  let isLoggedIn = false;
+  createInterface({ input: ssh.stderr }).on('line', (line) => isLoggedIn || dialogue.hear(line));
+  const ended = new Promise<void>((resolve) => {
+    ssh.on('close', () => resolve()).on('exit', () => setTimeout(resolve, LAST_WORDS_MS).unref());
+  });
+  const close = (): void => {
+    if (!process.listeners('exit').includes(close)) return;
+    process.off('exit', close);
+    ssh.stdin.end();
+    // After the login, a jump host's ssh may be serving a master that outlives Muster.
+    if (isLoggedIn || !HAS_ASKPASS) ssh.kill();
+    else killGroup(ssh);
+    if (isLoggedIn) releaseFromMaster(route.target.controlPath, proxy.argument);
+    rmSync(folder, { recursive: true, force: true });
+  };
+  process.on('exit', close);
+
+  let silence = 0;
+  const patience = setInterval(() => {
+    silence = dialogue.open > 0 ? 0 : silence + 1;
+    if (silence > SILENCE_SECONDS) giveUp(dialogue.unreachable(`no answer in ${SILENCE_SECONDS} s`));
+  }, 1000);
+  const started = new Promise<string | undefined>((resolve, reject) => {
+    ssh.stdin.on('error', () => undefined);
+    ssh.on('error', ({ message }) =>
+      reject(failure('ssh-config-invalid', 'The ssh command cannot be run.', 'Install the OpenSSH client.', [message])),
+    );
+    ssh.stdout.once('readable', () => ssh.stdout.readableLength > 0 && resolve(undefined));
+    // Any other status is the login shell's, and the relay reports it.
+    void ended.then(() =>
+      (ssh.exitCode ?? SSH_FAILED) === SSH_FAILED ? reject(dialogue.failure()) : resolve(dialogue.evidence.at(-1)),
+    );
+  });
+  try {
+    const lastWords = await Promise.race([started, givenUp]);
+    isLoggedIn = true;
+    const closed = ended.then(() => lastWords);
+    return { shell: ssh, closed, close, dial: (host, port) => dialThrough(proxy, host, port) };
+  } catch (error) {
+    close();
+    throw error;
+  } finally {
+    clearInterval(patience);
+    askpass?.close();
+  }
+}
+
+/** With its askpass, and the ssh of any jump host. */
+function killGroup({ pid }: ChildProcess): void {
+  try {
+    // All at once: an ssh that saw its askpass die would send an empty password.
+    if (pid !== undefined) process.kill(-pid, 'SIGKILL');
+  } catch {
+    // it has ended
+  }
+}
+
+/** A master listens for the proxy on its client's behalf, and would go on doing so. */
+function releaseFromMaster(controlPath: string | undefined, proxy: string): void {
+  if (controlPath === undefined) return;
+  spawn('ssh', masterArguments(controlPath, '-O', 'cancel', '-D', proxy), { stdio: 'ignore', windowsHide: true })
+    .on('error', () => undefined)
+    .unref();
+}

@@ -1,0 +1,53 @@
+import { devNull } from 'node:os';
+import { existsSync } from 'node:fs';
+import { type SshTarget, destinationArguments, isHomeMoved } from './sshConfig';
+import type { Route } from './sshRoute';
+import { LOGIN_SHELL } from './transport';
+
+/** Whatever the user's config says about their interactive sessions. */
+const PLAIN_SESSION = {
+  RemoteCommand: 'none',
+  RequestTTY: 'no',
+  ForwardAgent: 'no',
+  ForwardX11: 'no',
+  PermitLocalCommand: 'no',
+  ExitOnForwardFailure: 'no',
+  LogLevel: 'INFO',
+  ServerAliveInterval: 10,
+};
+
+/** One login carries the shell and, through the SOCKS proxy at `proxy`, every tunnel. */
+export function sessionArguments({ destination, configFile, target }: Route, proxy: string, mayAsk: boolean): string[] {
+  const isDirect = target.jumps.length === 0 && target.proxyCommand === undefined;
+  const options = {
+    ...PLAIN_SESSION,
+    // Behind a jump host, this clock would run while the user answers that host.
+    ConnectTimeout: isDirect ? target.connectSeconds : 0,
+    // A master that ended with Muster would take the user's other sessions with it.
+    ControlMaster: target.keepsMaster ? 'auto' : 'no',
+    // `no` would let a changed key pass.
+    ...(target.unknownHostKey === 'accept' && { StrictHostKeyChecking: 'accept-new' }),
+    ...(!mayAsk && { BatchMode: 'yes' }),
+  };
+  return [
+    ...Object.entries(options).flatMap(([key, value]) => ['-o', `${key}=${value}`]),
+    ...(isHomeMoved() ? filesInMovedHome(target) : []),
+    ...['-D', proxy],
+    ...destinationArguments(destination, configFile),
+    `echo; exec ${LOGIN_SHELL}`, // the first output shows that the login is over
+  ];
+}
+
+/** For a request to a running master. Without the config, so that its forwardings are not part of the request. */
+export function masterArguments(controlPath: string, ...request: string[]): string[] {
+  return ['-F', devNull, '-S', controlPath.replaceAll('%', '%%'), ...request, 'master'];
+}
+
+/** ssh would look under the password file's home, where Muster follows $HOME. */
+function filesInMovedHome({ identityFiles, userKnownHosts }: SshTarget): string[] {
+  const knownHosts = userKnownHosts.map((file) => `"${file}"`).join(' ');
+  return [
+    ...identityFiles.filter((file) => existsSync(file)).flatMap((file) => ['-i', file]),
+    ...(knownHosts ? ['-o', `UserKnownHostsFile=${knownHosts}`] : []),
+  ];
+}

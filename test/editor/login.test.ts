@@ -1,0 +1,55 @@
+import assert from 'node:assert/strict';
+import { until } from '../support/basics';
+import { ON_LAB, asRoot, useLab } from '../support/lab';
+import { Laptop } from '../support/laptop';
+import { fragileNetwork, nextCode, passwordOf, sshConfigWith, watchLogins } from '../support/logins';
+import { Workbench, closeWithSuite } from '../support/workbench';
+
+describe('in VS Code, at sites with a second factor', () => {
+  useLab();
+  const cluster = { ...ON_LAB, host: 'hpc', workers: { cpu: { cores: 1 } } };
+  const laptop = new Laptop().define({ one: cluster, two: cluster });
+  let code, logins, network, sshConfig;
+
+  before(async () => {
+    logins = watchLogins('carol');
+    network = await fragileNetwork();
+    sshConfig = sshConfigWith({ hpc: { ...network.settings, User: 'carol' } });
+    code = await Workbench.open(laptop, { settings: { 'muster.ssh.configFile': sshConfig } });
+  });
+  closeWithSuite(() => code);
+  after(() => asRoot('login', 'scancel', '--user=carol'));
+
+  it('asks nothing in the background, and once for a launch, its views and another cluster', async () => {
+    await code.openSidebar();
+    await code.sees('tree', /hpc wants a password or a second factor/);
+    await code.run('Muster: Launch Cluster');
+    await code.pick('one');
+    await code.confirm('Launch');
+    await code.answer(/code from your token\.\s*Password:/, passwordOf('carol'));
+    await code.page.locator('.quick-input-message', { hasText: "One-time password (OATH) for `carol':" }).waitFor();
+    assert.equal(await code.input.getAttribute('type'), 'password');
+    await code.input.fill(nextCode());
+    await code.screenshot('second-factor');
+    await code.input.press('Enter');
+    await code.sees('status', /^one 1\/1$/);
+    await code.webview.locator('.worker', { hasText: 'cpu-0-0' }).waitFor();
+    await until('the other cluster to share the login', async () =>
+      (await code.sees('tree', /^two/)).every((row) => !row.includes('wants a password')),
+    );
+    assert.deepEqual(logins(), { accepted: 1, wrong: 0 });
+  });
+
+  it("waits to be told after the link drops, and then brings the system ssh's questions", async () => {
+    const gate = sshConfigWith({ gate: { User: 'alice' } });
+    sshConfigWith({ hpc: { User: 'carol', ProxyCommand: `ssh -F "${gate}" -W login:22 gate` } }, sshConfig);
+    network.cut();
+    await code.sees('tree', /hpc wants a password or a second factor/);
+    await code.run('Muster: Refresh Clusters');
+    await code.answer(/\(carol@\S+\) Password:/, passwordOf('carol'));
+    await code.answer('One-time password', nextCode());
+    await code.sees('status', /^one 1\/1$/);
+    await until('the second login', () => logins().accepted === 2);
+    assert.equal(logins().wrong, 0);
+  });
+});
