@@ -2,6 +2,7 @@
 import type { Backend, NodeCheckOptions } from '../backends/backend';
 import { judgeCheck } from '../doctor/check';
 import { UCX_FALLBACK } from '../doctor/checkUcx';
+import { hasNoQueue } from '../model/batchSystems';
 import { MusterError, failure, gravestFirst } from '../model/finding';
 import type { CheckReport, Preflight } from '../model/inspection';
 import { type ClusterSpec, type PoolSpec, poolNamed } from '../model/spec';
@@ -19,7 +20,7 @@ export const UNCHECKED: Preflight = { findings: [], log: [] };
 
 export async function checkQuickly(backend: Backend, spec: ClusterSpec, folder: string): Promise<Preflight> {
   // With no queue to wait in, the launch itself is the quickest check.
-  if (spec.backend === 'local') return UNCHECKED;
+  if (hasNoQueue(spec)) return UNCHECKED;
   const inspection = await backend.inspect(spec, folder, 'quick');
   const { findings } = judgeCheck(spec, { ...inspection, depth: 'quick' });
   return {
@@ -53,7 +54,7 @@ async function gatherAndJudge(
   const isRefused = inspection.requests.some(
     ({ pool: name, refusal, misfits }) => name === pool?.name && refusal && misfits.length === 0,
   );
-  if (!onNode || !pool || spec.backend === 'local' || isRefused) return report;
+  if (!onNode || !pool || hasNoQueue(spec) || isRefused) return report;
   try {
     const visit = await backend.inspectNode(spec, folder, { ...onNode, pool });
     return judgeCheck(spec, { ...facts, visit });

@@ -55,6 +55,7 @@ export function scriptsAsText(scripts: readonly Script[]): string {
 /** The way in to the core: launches and finds clusters, over one login for each host. */
 export class Clusters {
   private readonly backends = new Map<string | null, Backend>();
+  private readonly sites = new Map<string | null, Site>();
 
   constructor(private readonly loginOptions: () => LoginOptions) {}
 
@@ -154,7 +155,13 @@ export class Clusters {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.backends.values()].map((backend) => backend.close()));
+    await Promise.all([...this.backends.values(), ...this.sites.values()].map((each) => each.close()));
+  }
+
+  private site(host: string | null): Site {
+    const site = this.sites.get(host) ?? new Site(host, this.loginOptions);
+    this.sites.set(host, site);
+    return site;
   }
 
   private backend(host: string | null): Backend {
@@ -162,7 +169,7 @@ export class Clusters {
       this.backends.get(host) ??
       (isWorkspace(host)
         ? new DatabricksBackend(new Workspace(host, this.loginOptions))
-        : new SiteBackend(new Site(host, this.loginOptions)));
+        : new SiteBackend(this.site(host), (other) => this.site(other)));
     this.backends.set(host, backend);
     return backend;
   }

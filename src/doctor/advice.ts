@@ -120,6 +120,7 @@ const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = 
           profile: TO_TLS,
         }
       : undefined,
+  'job-held': () => ({ fix: 'Mend what it names, then launch again or scale the pool.' }),
   'submit-rejected': () => ({ fix: 'Correct what it names, or wait until you are below that limit.' }),
 };
 

@@ -1,4 +1,5 @@
 /** Rules on how a running cluster uses what it was given. Each holds only while its condition does. */
+import { hasNoQueue } from '../model/batchSystems';
 import { groupBy, sum } from '../model/collections';
 import { type Finding, infoFinding, warningFinding } from '../model/finding';
 import { abridge, count, describeMemory, formatDuration } from '../model/format';
@@ -111,7 +112,7 @@ function idleGpus(workers: readonly PooledWorker[]): Finding[] {
 }
 
 function packedJobs({ spec, jobs }: Observation): Finding[] {
-  if (spec.backend === 'local' || spec.databricks) return [];
+  if (hasNoQueue(spec) || spec.databricks) return [];
   const live = jobs.filter(
     ({ pool, wanted, state }) => pool !== null && wanted && (state === 'running' || state === 'pending'),
   );

@@ -1,4 +1,5 @@
 /** Judges what the probes found. The login node's environment may differ from a job's, so there most faults are warnings. */
+import { hasNoQueue } from '../model/batchSystems';
 import { type Finding, errorFinding, warningFinding } from '../model/finding';
 import type { Depth, Folder, HostFacts, Inspection, Probe } from '../model/inspection';
 import { CHECK_SOURCE } from '../model/logs';
@@ -60,9 +61,7 @@ function explainFailure(spec: ClusterSpec, probe: Probe, home: string): Finding 
   const finding = withAdvice({ ...found, evidence: [...found.evidence, ...installed] }, spec, pools[0]);
 
   const runsHere =
-    place === 'node' ||
-    spec.backend === 'local' ||
-    (spec.scheduler.placement === 'login' && pools.includes(null) && !facts);
+    place === 'node' || hasNoQueue(spec) || (spec.scheduler.placement === 'login' && pools.includes(null) && !facts);
   // A value may name a file or a device that only compute nodes have.
   const isMisspelt = finding.id === 'worker-option-unknown' && !output.some((line) => line.includes('Invalid value'));
   if (runsHere || isMisspelt || sourcesMissingFile(probe, home)) return finding;
@@ -91,7 +90,7 @@ function checkNetwork(spec: ClusterSpec, { pools, place }: Probe, facts: HostFac
   return [...names].flatMap((name): Finding[] => {
     const lack = lacksInterface(facts, name);
     if (!lack) return [];
-    if (place === 'node' || spec.backend === 'local') return [lack];
+    if (place === 'node' || hasNoQueue(spec)) return [lack];
     const fatal = spec.scheduler.placement === 'login' && schedulerLacksInterface(spec, facts, name);
     // A gateway may lead to that network all the same.
     if (fatal) return [facts.hasGateway ? { ...fatal, severity: 'warning' } : fatal];
@@ -112,12 +111,12 @@ function checkFolders(
   { pools: [pool], place }: Probe,
   { runFolder, scratch, host }: HostFacts,
 ): Finding[] {
-  if (spec.backend === 'local') return [];
+  if (hasNoQueue(spec)) return [];
   const isLocal = place === 'login' && (runFolder.kind === 'tmpfs' || LOCAL_FOLDERS.test(runFolder.path));
   const unshared = warningFinding(
     'run-folder-unusable',
     `${runFolder.path.replace(/\/checks\/.*/, '')} seems to be on a disk of ${host} alone, where jobs would not find it.`,
-    'Make ~/.muster a link to a private folder on a shared file system, or check on a compute node.',
+    'Set `run-folder` to a folder on a shared file system, or check on a compute node.',
   );
   // The login node's own TMPDIR says nothing of a job's.
   const isKnown = place === 'node' || (poolNamed(spec, pool)?.localDirectory ?? null) !== null;

@@ -98,7 +98,7 @@ function remarks(observation: Observation): Finding[] {
     queueError !== null &&
       warningFinding(
         'queue-unavailable',
-        'The batch system does not answer, so job states may be out of date.',
+        `${spec.hosts ? 'A host' : 'The batch system'} does not answer, so job states may be out of date.`,
         'Muster keeps asking.',
         linesOf(queueError),
       ),

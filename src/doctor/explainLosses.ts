@@ -58,7 +58,7 @@ export function wroteNothing({ id, nodes, explanation }: Job): Finding {
   return errorFinding(
     'run-folder-unusable',
     `Job ${id} failed${nodes.length > 0 ? ` on ${abridge(nodes)}` : ''} before it had written anything: ${explanation}.`,
-    'Check that your home folder is mounted and writable on the compute nodes, and is not over its quota.',
+    'Check that your home folder is mounted and writable on the compute nodes, and is not over its quota. `run-folder` names another place.',
   );
 }
 
@@ -95,7 +95,7 @@ function explainEnd(group: readonly [Autopsy, ...Autopsy[]], subject: string, sp
     return errorFinding(job.fault, `${subject} cannot start. ${job.explanation}`, '');
   if (job.fault !== null) {
     const why = `${job.explanation} (${job.reason})`;
-    const how = job.fault === 'request-unsatisfiable' ? `can never start. Job ${job.id}` : endedWith;
+    const how = job.state === 'pending' ? `can never start. Job ${job.id}` : endedWith;
     const finding = errorFinding(job.fault, `${subject} ${how}: ${why}.`, '');
     return sighting?.cause.id === job.fault ? { ...findingOf(sighting), message: finding.message } : finding;
   }

@@ -1,3 +1,4 @@
+import { isBatchSystem } from './batchSystems';
 import { sum } from './collections';
 import { type DatabricksSpec, type NodeType, isWorkspace, profileOf } from './databricks';
 import {
@@ -115,7 +116,7 @@ export function describeLaunch(spec: ClusterSpec): string[] {
   const { pools, scheduler, backend, databricks, ucx } = spec;
   if (databricks) return [...pools.map((pool) => describeNodes(pool, databricks)), describeAutoTermination(databricks)];
   const requested = pools.filter((pool) => pool.jobs > 0);
-  const hasJob = backend !== 'local' && scheduler.placement === 'job';
+  const hasJob = isBatchSystem(backend) && scheduler.placement === 'job';
   const schedulerJob = hasJob ? `, and a job of ${count(scheduler.cores, 'core')} for the scheduler` : '';
   return [
     ...requested.map(describeRequest),

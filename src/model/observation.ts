@@ -47,6 +47,7 @@ export type JobFault =
   | 'out-of-memory'
   | 'preempted'
   | 'node-failure'
+  | 'job-held'
   | 'nodes-short'
   | 'scheduler-unreachable'
   | 'submit-rejected';

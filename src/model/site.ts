@@ -1,9 +1,9 @@
+import type { BatchSystem } from './batchSystems';
 import type { WorkspaceOffer } from './databricks';
 
 /** What a host offers to a new cluster. */
 export interface SiteOffer {
-  /** As people call it, such as `Slurm` or `LSF`. */
-  readonly batchSystem: string | null;
+  readonly batchSystem: BatchSystem | null;
   readonly queues: readonly Queue[];
   readonly pythons: readonly PythonEnvironment[];
   readonly workspace?: WorkspaceOffer;

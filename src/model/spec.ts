@@ -1,11 +1,18 @@
+import type { BatchSystem } from './batchSystems';
 import type { DatabricksSpec } from './databricks';
 
 /** A cluster's profile with every default and inheritance resolved. Sizes are bytes, durations seconds. */
 export interface ClusterSpec {
   readonly name: string;
-  readonly backend: 'local' | 'slurm' | 'databricks';
+  readonly backend: 'local' | 'ssh' | 'databricks' | BatchSystem;
   /** Null when this machine is the site. */
   readonly host: string | null;
+  /** Of an `ssh` cluster. The first is `host`. */
+  readonly hosts?: readonly string[];
+  /** Where run folders go, in place of the home folder. It may hold variables. */
+  readonly runFolder?: string;
+  /** The least time between two status queries that nobody asked for. */
+  readonly pollInterval?: number;
   /** Zero means never. */
   readonly idleTimeout: number;
   /** After this long, a task that is pinned to a vanished worker fails. Left out, it waits. */
@@ -123,4 +130,5 @@ export function workersPerJob(pool: PoolSpec): number {
 }
 
 /** Matches a directive that requests GPUs. */
-export const ASKS_FOR_GPUS = /^(-G|--gpus|--(cpus|mem)-per-gpu|--gres[=\s](.*,)?gpu\b)/;
+export const ASKS_FOR_GPUS =
+  /^(-G\s*(\w+:)?\d+$|-gpu\s|--gpus|--(cpus|mem)-per-gpu|--gres[=\s](.*,)?gpu\b|-[lR]\s.*gpu\w*=|\+?[Rr]equest_?[Gg][Pp][Uu]s\b)/;

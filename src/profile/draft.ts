@@ -1,4 +1,5 @@
 /** Turns choices among what a site offers into a profile entry that fits its queue. */
+import type { BatchSystem } from '../model/batchSystems';
 import { type NodeType, profileOf } from '../model/databricks';
 import { formatDuration } from '../model/format';
 import type { NodeKind, Queue } from '../model/site';
@@ -20,6 +21,15 @@ export interface SlurmChoices {
   readonly kind: NodeKind;
   readonly share: Share;
   readonly nodes: number;
+  readonly python: string;
+}
+
+export interface BatchChoices {
+  readonly backend: BatchSystem;
+  readonly host: string | null;
+  readonly queue: Queue | undefined;
+  readonly share: Share;
+  readonly jobs: number;
   readonly python: string;
 }
 
@@ -73,6 +83,22 @@ export function draftDatabricksCluster({ host, runtime, nodeType, policy, nodes 
     databricks: { profile: profile || undefined, runtime, 'node-type': nodeType.id, policy, 'auto-terminate': '2h' },
     workers: nodeType.gpus > 0 ? { gpu: { nodes, gpus: nodeType.gpus } } : { cpu: { nodes } },
   };
+}
+
+/** For a system that does not tell what its nodes have. */
+export function draftBatchCluster({ backend, host, queue, share, jobs, python }: BatchChoices): object {
+  return {
+    backend,
+    host: host ?? undefined,
+    python,
+    queue: queue?.name,
+    walltime: formatDuration(Math.min(FIRST_WALLTIME, queue?.walltime ?? Infinity)),
+    workers: { [share.gpus > 0 ? 'gpu' : 'cpu']: { jobs, cores: share.cores, gpus: share.gpus || undefined } },
+  };
+}
+
+export function draftSshCluster(hosts: readonly string[], python: string): object {
+  return { backend: 'ssh', hosts, python, workers: { cpu: { cores: SMALL_CORES } } };
 }
 
 export function draftLocalCluster(python: string, cores: number): object {

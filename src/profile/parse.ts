@@ -124,9 +124,9 @@ function parseCluster(name: string, entry: unknown, complain: Complain): ParsedC
   }
 }
 
-function hostOf({ backend, host: written, databricks }: Record<string, unknown>): string | null {
+function hostOf({ backend, host: written, hosts, databricks }: Record<string, unknown>): string | null {
   const { shape } = clusterSchema;
-  const host = shape.host.safeParse(written).data;
+  const host = shape.host.safeParse(written).data ?? shape.hosts.safeParse(hosts).data?.[0];
   if (shape.backend.safeParse(backend).data !== 'databricks') return host ?? null;
   const profile =
     isMapping(databricks) && typeof databricks.profile === 'string' ? databricks.profile.trim() : undefined;

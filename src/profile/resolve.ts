@@ -1,3 +1,4 @@
+import { isBatchSystem } from '../model/batchSystems';
 import { isWorkspace } from '../model/databricks';
 import {
   ASKS_FOR_GPUS,
@@ -9,8 +10,10 @@ import {
   type SchedulerSpec,
   flagValue,
 } from '../model/spec';
+import { checkBatchKeys } from './checkBatchKeys';
 import { Conflict } from './conflict';
 import { resolveDatabricks } from './resolveDatabricks';
+import { resolveHosts } from './resolveHosts';
 import { resolveNetwork } from './resolveNetwork';
 import { resolveUpkeep } from './resolveUpkeep';
 import type { ClusterEntry, InheritedEntry, PoolEntry } from './schema';
@@ -22,20 +25,29 @@ const REQUEST_KEYS = ['queue', 'account', 'walltime', 'directives', 'skip-direct
 
 /** Applies inheritance and defaults. */
 export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
-  const { backend, scheduler = {}, 'pinned-timeout': pinnedTimeout } = entry;
+  const {
+    backend,
+    scheduler = {},
+    'pinned-timeout': pinnedTimeout,
+    'run-folder': runFolder,
+    'poll-interval': pollInterval,
+  } = entry;
   if (backend === undefined)
     throw new Conflict(
       [],
-      'The cluster has no backend.\nAdd `backend: local`, `backend: slurm` or `backend: databricks`.',
+      'The cluster has no backend.\nAdd `backend: slurm`, or another of: local, ssh, pbs, sge, lsf, htcondor, databricks.',
     );
   if (backend === 'local' && entry.host !== undefined) {
-    throw new Conflict(['host'], 'A local cluster runs on this machine.\nRemove `host`, or use `backend: slurm`.');
+    throw new Conflict(['host'], 'A local cluster runs on this machine.\nRemove `host`, or use `backend: ssh`.');
   }
   if (backend !== 'databricks' && (entry.databricks || isWorkspace(entry.host ?? null)))
     throw new Conflict(
       [entry.databricks ? 'databricks' : 'host'],
       'This is for Databricks.\nRemove it, or use `backend: databricks`.',
     );
+  if (backend !== 'ssh' && entry.hosts)
+    throw new Conflict(['hosts'], 'This is for plain hosts.\nUse `host` for a login node, or `backend: ssh`.');
+  checkBatchKeys(entry);
   const written = Object.entries(entry.workers ?? {});
   if (written.length === 0) written.push(['default', { cores: backend === 'local' ? 2 : 1 }]);
   const pools = written.map(([poolName, pool]) => resolvePool(entry, poolName, pool));
@@ -43,6 +55,8 @@ export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
     name,
     backend,
     host: entry.host ?? null,
+    ...(runFolder !== undefined && isBatchSystem(backend) && { runFolder: runFolder.replace(/(?<=.)\/+$/, '') }),
+    ...(pollInterval !== undefined && { pollInterval }),
     idleTimeout: entry['idle-timeout'] ?? 30 * 60,
     ...(pinnedTimeout ? { pinnedTimeout } : {}),
     ...(pools.some(({ adaptive }) => adaptive) && { shrinkAfter: entry['shrink-after'] ?? SHRINK_AFTER }),
@@ -64,6 +78,7 @@ export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
     },
     pools,
   };
+  if (backend === 'ssh') return resolveHosts(spec, entry);
   return backend === 'databricks' ? resolveDatabricks(spec, entry) : spec;
 }
 
@@ -72,7 +87,7 @@ function placementOf(
   first: PoolSpec | undefined,
 ): SchedulerSpec['placement'] {
   if (scheduler.placement !== 'colocated') return scheduler.placement ?? 'job';
-  if (backend === 'local' || backend === 'databricks') return 'job';
+  if (!isBatchSystem(backend)) return 'job';
   const key = REQUEST_KEYS.find((candidate) => candidate in scheduler);
   if (key)
     throw new Conflict(

@@ -27,9 +27,10 @@ const words = z.preprocess(
   list(text),
 );
 const directive = z.preprocess(
-  (value) => (typeof value === 'string' ? value.replace(/^\s*#SBATCH\s+/, '') : value),
-  matching(/^-[^\n]+$/, 'Write one option on one line, like --constraint=a100.'),
+  (value) => (typeof value === 'string' ? value.replace(/^\s*#(SBATCH|PBS|BSUB|\$)\s+/, '') : value),
+  matching(/^[-+\w][^\n]*$/, 'Write one option on one line, like --constraint=a100.'),
 );
+const host = matching(/^[^\s-]\S*$/, 'Write an alias from your SSH config, or user@host:port.');
 
 const MUSTER_SETS = {
   '--name': 'Rename the pool instead.',
@@ -43,18 +44,6 @@ const workerArgs = words.superRefine((args, context) => {
   }
 });
 
-const directives = list(
-  directive
-    .refine(
-      (line) => !/(^|\s)(--array\b|-a)/.test(line),
-      'Muster makes the job array itself.\nUse the `jobs` key instead.',
-    )
-    .refine(
-      (line) => !/(^|\s)(--chdir\b|-D)/.test(line),
-      'Jobs must start in the run folder.\nPut a `cd` in `setup` instead.',
-    ),
-);
-
 const inherited = {
   queue: siteWord.describe("The batch system's queue, which Slurm calls a partition."),
   account: siteWord.describe('The account or project that jobs are charged to.'),
@@ -62,7 +51,7 @@ const inherited = {
     description: 'How long each job may run, such as `2h` or `02:00:00`.',
     suggestions: ['30m', '1h', '4h'],
   }),
-  directives: directives.describe(
+  directives: list(directive).describe(
     'Batch options to add, such as `--constraint=a100`. Each replaces a generated one for the same thing.',
   ),
   'skip-directives': list(directive).describe('Generated batch options to leave out, such as `--mem`.'),
@@ -150,12 +139,24 @@ export const NAME_RULE =
 
 export const clusterSchema = section({
   ...inherited,
-  backend: choice('local', 'slurm', 'databricks').describe(
-    'What starts the workers: `slurm`, `databricks`, or `local` for processes on this machine.',
+  backend: choice('local', 'ssh', 'slurm', 'pbs', 'sge', 'lsf', 'htcondor', 'databricks').describe(
+    'What starts the workers: a batch system, `databricks`, `ssh` for plain hosts, or `local` for this machine.',
   ),
-  host: matching(/^[^\s-]\S*$/, 'Write an alias from your SSH config, or user@host:port.').describe(
+  host: host.describe(
     'The login node: an SSH alias, or `user@host:port`. Left out, it is this machine. On Databricks, it may be the URL of the workspace.',
   ),
+  hosts: list(host).describe('The hosts of `backend: ssh`. The scheduler runs on the first, and workers on each.'),
+  'run-folder': matching(
+    /^(?=[~/$])~?([\w./@+-]|\$\w+|\$\{\w+\})*$/,
+    'Write a whole path without spaces, like /scratch/$USER/muster.',
+  ).describe(
+    'Where scripts, keys and logs go, if compute nodes cannot write to your home folder. `$VAR` expands on the login node.',
+  ),
+  'poll-interval': duration.meta({
+    description:
+      'The least time between status queries, if your site sets one. By default they back off from 2 seconds to a minute.',
+    suggestions: ['1m', '2m'],
+  }),
   'idle-timeout': durationOrNever.meta({
     description: 'The cluster ends itself after this long without work. The default is `30m`.',
     suggestions: ['30m', '2h', 'never'],

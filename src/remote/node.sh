@@ -18,6 +18,11 @@ muster_is_whole() { # SHELL_TEXT
   [[ $1 != *\\$'\n' && -z $("$BASH" -O extglob -n <<<"$1" 2>&1) ]]
 }
 
+if [[ -e $MUSTER_RUN/events/node.$MUSTER_JOB.$MUSTER_RANK.start ]]; then
+  echo 'muster: the batch system has started this job again, and its workers cannot be started twice'
+  exit 0
+fi
+
 trap : TERM # outlive the launcher, which gets the same signal
 muster_note start "\"host\":\"$muster_host\",\"pid\":$$" || exit 1
 (

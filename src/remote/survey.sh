@@ -4,11 +4,11 @@
 shopt -s nullglob
 
 has() { command -v "$1" >/dev/null; }
-has sbatch && printf 'batch\tSlurm\n'
-has bsub && printf 'batch\tLSF\n'
-has condor_submit && printf 'batch\tHTCondor\n'
-has qconf && printf 'batch\tGrid Engine\n'
-has pbsnodes && printf 'batch\tPBS\n'
+has sbatch && printf 'batch\tslurm\n'
+has bsub && printf 'batch\tlsf\n'
+has condor_submit && printf 'batch\thtcondor\n'
+has qconf && printf 'batch\tsge\n'
+has pbsnodes && printf 'batch\tpbs\n'
 
 prefixes() {
   local program

@@ -138,7 +138,7 @@ describe('the doctor, on a launch', () => {
 });
 
 describe('the doctor, before a launch', () => {
-  const queues = slurm.parseQueues(`mixed*|1-00:00:00|up|10|128|256000|(null)|1-infinite|UNLIMITED
+  const queues = slurm.queues.parse(`mixed*|1-00:00:00|up|10|128|256000|(null)|1-infinite|UNLIMITED
 mixed*|1-00:00:00|up|2|32|512000|gpu:a100:4|1-infinite|UNLIMITED
 wide|30:00|up|100|64|128000|(null)|4-50|48`);
   const misfits = (pool) => {

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { expandHostlist } from '../../src/backends/batch/hostlist';
+import { expandHostlist } from '../../src/backends/batch/slurm/hostlist';
 import { slurm } from '../../src/backends/batch/slurm';
 import { oldestUsefulListing } from '../../src/backends/site/jobs';
 import { schedulerWalltimeLimit } from '../../src/backends/site/scripts';
@@ -70,7 +70,7 @@ describe('Slurm', () => {
     const limit = (queue, directives = []) =>
       schedulerWalltimeLimit(
         specOf({ backend: 'slurm', ...(queue && { queue }), directives }),
-        slurm.parseQueues(SINFO),
+        slurm.queues.parse(SINFO),
       );
     assert.deepEqual(
       [limit(null), limit('debug'), limit('long'), limit('cpu,debug'), limit('nope'), limit('cpu', ['-p debug'])],

@@ -7,17 +7,25 @@ import type { JobSpec } from '../../model/spec';
 
 /** One batch system's language. It renders, builds commands and parses, and does no I/O. */
 export interface Dialect {
-  directives(request: JobRequest): string[];
-  /** The variable that holds a job's index in its array, from 0. */
-  readonly indexVariable: string;
+  /** The file to submit. A blank line parts its directives from `body`, which is Bash. */
+  render(request: JobRequest, body: readonly string[]): string[];
+  /** A shell word for a job's index in its array, from 0. */
+  readonly index: string;
+  /**
+   * Set if the system keeps a job's output back until its end, or numbers arrays from 1, as this does.
+   * The script then writes its own log, and the system's file holds only what the system says.
+   */
+  readonly firstLogIndex?: 0 | 1;
   /** Shell words that run what follows them once on each node, and the variable that then numbers the node. */
-  readonly onEachNode: { readonly prefix: string; readonly rankVariable: string };
-  /** Shell commands for the nodes: one lists the user's submission ids, one cancels pending ids given to it. */
+  onEachNode?(nodes: number): { readonly prefix: string; readonly rankVariable: string };
+  /** Shell commands for the nodes: one prints the user's submission ids, one cancels at least the pending jobs of those given. */
   readonly nodeCommands: { readonly list: string; readonly cancelPending: string };
+  /** Set if a job cannot wait for another's start. It is then submitted on hold, and this program, given its id, frees it. */
+  readonly releaseProgram?: string;
 
   readonly submitProgram: string;
   submit(path: string, text: string): Command;
-  /** Asks whether the script would be accepted, without queueing it. */
+  /** Asks whether the script would be accepted, as far as that can be told without queueing it. */
   trial(path: string, text: string): Command;
   /** `queue` is where it would run, if the answer says. */
   parseTrial(outcome: Outcome): { readonly isRefused: boolean; readonly queue: string | null };
@@ -26,26 +34,40 @@ export interface Dialect {
   parseSubmissionId(stdout: string): string | undefined;
   jobId(submissionId: string, index: number | null): string;
 
+  readonly listProgram: string;
   list(user: string): Command;
-  parseListing(stdout: string): QueueRow[];
+  /** Undefined if the text is no listing, lest every job be taken for gone. */
+  parseListing(stdout: string): QueueRow[] | undefined;
+  /** Set if ended jobs leave the listing at once. */
+  readonly history?: {
+    command(submissionIds: readonly string[]): Command;
+    parse(stdout: string): QueueRow[] | undefined;
+  };
   cancel(ids: readonly string[]): Command;
+  /** A line of stderr that says only that a job has already ended, or that there is none. */
+  readonly noSuchJob: RegExp;
 
-  readonly queues: Command;
-  parseQueues(stdout: string): Queue[];
+  /** Left out if the system has no queues. */
+  readonly queues?: { readonly command: Command; parse(stdout: string): Queue[] };
   demandOf(job: JobSpec): Demand;
 }
+
+/** The exit status of a submit command that has found another batch system than its own. */
+export const WRONG_SYSTEM = 69;
 
 export interface JobRequest {
   readonly name: string;
   readonly job: JobSpec;
   /** Null for a single job. */
   readonly arraySize: number | null;
-  /** Relative to the run folder. `index` is the batch system's placeholder for the array index. */
+  /** Both are relative to the run folder. `index` is the batch system's placeholder for the array index. */
+  readonly script: string;
   readonly log: (index: string) => string;
   /** The id of a job that must start first. */
   readonly after: string | null;
 }
 
+/** A job that the system keeps although it will not run again is `pending`, with a fault. */
 export interface QueueStatus {
   readonly state: JobState;
   readonly reason: string | null;
@@ -61,4 +83,6 @@ export interface QueueRow extends QueueStatus {
   readonly submissionId: string;
   /** The path of its script, which identifies a submission whose reply was lost. */
   readonly script: string;
+  /** Its limit, where the system does not say what is left of it. */
+  readonly walltime?: number | undefined;
 }

@@ -1,4 +1,5 @@
 /** How any backend's script calls src/remote/node.sh. */
+import { hasNoQueue } from '../../model/batchSystems';
 import { type ClusterSpec, type JobSpec, type PoolSpec, interfaceOf, isCudaWorker } from '../../model/spec';
 import { quote, quoteAll } from './shell';
 import { ucxVariables } from './ucx';
@@ -40,7 +41,7 @@ export function workerArguments(spec: ClusterSpec, pool: PoolSpec, slot?: string
   const chosen = interfaceOf(spec, pool);
   const launcher = [
     `--processes=${pool.processes}`,
-    ...(pool.gpus > 0 ? [`--gpus=${pool.gpus}`, ...(spec.backend === 'local' ? ['--claim-gpus'] : [])] : []),
+    ...(pool.gpus > 0 ? [`--gpus=${pool.gpus}`, ...(hasNoQueue(spec) ? ['--claim-gpus'] : [])] : []),
     ...(chosen === null ? [] : [`--interface=${chosen}`]),
     ...(pool.localDirectory === null ? [] : [`--local-directory=${pool.localDirectory}`]),
   ];

@@ -7,10 +7,10 @@ import { LineSplitter, mergeByTime } from './lines';
 export type FollowRequest = Omit<Parameters<Operations['follow']>[0], 'folder'>;
 export type FollowReply = ReturnType<Operations['follow']>;
 
-/** One job's own log, and the processes that each have another. */
+/** One job's own logs, and the processes that each have another. */
 export interface JobLogs {
   readonly id: string;
-  readonly file: string;
+  readonly files: readonly string[];
   readonly processes: readonly string[];
 }
 
@@ -27,6 +27,11 @@ const BYTES_PER_READ = 1024 * 1024;
 /** `@` keeps it apart from any worker's log. */
 export function jobLogName(number: number, index: number | string): string {
   return `job@${number}.${index}.log`;
+}
+
+/** What a batch system says of a job, where that is apart from the job's own output. `index` is as it counts. */
+export function batchLogName(number: number, index: number | string): string {
+  return `job@${number}.batch.${index}.log`;
 }
 
 /** Follows log files from byte offsets that it keeps itself, so a reconnection loses and repeats nothing. */
@@ -53,7 +58,9 @@ export class LogFollower implements LogReader {
       limit: BYTES_PER_READ,
     });
     if (chunks.some(({ name }) => name.startsWith('job@') && !this.jobSources.has(name)))
-      this.jobSources = new Map((await this.files.jobs()).map(({ file, id }) => [file, jobSource(id)]));
+      this.jobSources = new Map(
+        (await this.files.jobs()).flatMap(({ files, id }) => files.map((file) => [file, jobSource(id)])),
+      );
 
     const gained = new Map<string, Buffer>();
     for (const { name, start, data } of chunks) {
@@ -74,9 +81,9 @@ export class LogFollower implements LogReader {
     if (workers.length === 0 && job === undefined) return null;
     if (worker !== undefined && this.files.others.includes(worker)) return [`${worker}.log`];
     const [jobs, wanted] = [await this.files.jobs(), new Set(workers)];
-    const files = jobs.flatMap(({ id, file, processes }) => {
+    const files = jobs.flatMap(({ id, files: own, processes }) => {
       const chosen = processes.filter((name) => (wanted.size > 0 ? wanted.has(name) : id === job));
-      return chosen.length > 0 ? [file, ...chosen.map((name) => `${name}.log`)] : [];
+      return chosen.length > 0 ? [...own, ...chosen.map((name) => `${name}.log`)] : [];
     });
     if (files.length > 0) return files;
     const known = jobs.flatMap(({ id, processes }) => (wanted.size > 0 ? processes : [id]));

@@ -258,8 +258,8 @@ export class DatabricksLaunch implements Launch {
   private async jobLogs(): Promise<JobLogs[]> {
     return (await this.observe()).jobs.map(({ id, workers }) =>
       id === DRIVER_JOB
-        ? { id, file: jobLogName(0, 0), processes: [SCHEDULER_SOURCE] }
-        : { id, file: jobLogName(1, id.replace(/\D+/, '')), processes: workers.map(({ name }) => name) },
+        ? { id, files: [jobLogName(0, 0)], processes: [SCHEDULER_SOURCE] }
+        : { id, files: [jobLogName(1, id.replace(/\D+/, ''))], processes: workers.map(({ name }) => name) },
     );
   }
 }

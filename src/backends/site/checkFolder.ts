@@ -3,11 +3,12 @@ import type { HostFacts } from '../../model/inspection';
 import type { ClusterSpec } from '../../model/spec';
 import { newLaunchId } from '../common/launchId';
 import { type RunRecord, newRecord } from './record';
-import { CHECKS_FOLDER, RunFolder } from './runFolder';
+import { relocated } from './relocate';
+import { CHECKS_FOLDER, REMOVE_FOLDER, RunFolder } from './runFolder';
 import { workingDirectory } from './scripts';
 
 /** Also sweeps up after checks that were killed over a week ago. */
-const REMOVE = 'rm -rf -- "$1"; find "${1%/*}" -mindepth 1 -maxdepth 1 -mtime +7 -exec rm -rf {} +';
+const REMOVE = `${REMOVE_FOLDER}; find "\${1%/*}" -mindepth 1 -maxdepth 1 -mtime +7 -exec rm -rf {} +`;
 
 /** Lends `work` a run folder that is yet to be furnished, and a record with one job of each pool. */
 export async function withCheckFolder<Result>(
@@ -21,7 +22,8 @@ export async function withCheckFolder<Result>(
   const folder = new RunFolder(site, `${home}/${CHECKS_FOLDER}/${id}`);
   const everyPool = { ...spec, pools: spec.pools.map((pool) => ({ ...pool, jobs: pool.jobs || 1 })) };
   try {
-    return await work(folder, newRecord(id, everyPool, workingDirectory(spec, profileFolder), now));
+    const record = newRecord(id, everyPool, workingDirectory(spec, profileFolder), now);
+    return await work(folder, await relocated(folder, record));
   } finally {
     site.send('run', { argv: ['bash', '-c', REMOVE, 'bash', folder.path] });
   }

@@ -14,7 +14,8 @@ export async function furnish(
   record: RunRecord,
   moreFiles: Readonly<Record<string, string>> = {},
 ): Promise<void> {
-  const runtime = { ...remotePackage('muster'), ...remotePackage('muster_node'), 'node.sh': remoteFile('node.sh') };
+  const scripts = Object.fromEntries(['node.sh', 'spread.sh', 'unwrap.sh'].map((name) => [name, remoteFile(name)]));
+  const runtime = { ...remotePackage('muster'), ...remotePackage('muster_node'), ...scripts };
   await folder.site.call('write', {
     folders: [folder.file('logs'), folder.file('events')],
     files: {

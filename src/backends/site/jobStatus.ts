@@ -40,9 +40,12 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
   const dismissed = ending || !job.wanted;
   const neverSubmitted = submissionId === null && !started && dismissed;
   const isRefused = submissionId === null && !started && refusal !== undefined;
-  const hasEnded = end !== undefined || exitStatus !== null || neverSubmitted || isRefused;
+  // The batch system keeps a job that it has held or requeued, but Muster will not run it twice.
+  const isSpent =
+    started && queue?.state === 'pending' && queue.fault !== null && queue.fault !== 'request-unsatisfiable';
+  const hasEnded = isSpent || end !== undefined || exitStatus !== null || neverSubmitted || isRefused;
   // A listing from before the job started still holds the reason it waited for.
-  const said = queue?.state === 'pending' && (started || hasEnded) ? undefined : queue;
+  const said = queue?.state === 'pending' && (started || hasEnded) && !isSpent ? undefined : queue;
 
   const verdict = (): Pick<ObservedJob, 'state' | 'explanation'> => {
     if (isRefused) return { state: 'failed', explanation: refusal };
@@ -79,7 +82,9 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
     history: {
       ...{ key: job.key, submittedAt, lineage, departure: job.departure, successor: job.successor },
       startedAt: events.get(eventName.nodeStart(job, 0))?.at ?? null,
-      endedAt: isRefused ? submittedAt : (events.get(eventName.nodeExit(job, 0))?.at ?? end?.at ?? null),
+      endedAt: isRefused
+        ? submittedAt
+        : (events.get(eventName.nodeExit(job, 0))?.at ?? end?.at ?? (isSpent ? submittedAt : null)),
     },
     workers: workerNames(job).map((name, place) => {
       const rank = Math.floor(place / perNode);

@@ -3,6 +3,8 @@ import type { ObservedJob } from '../../model/observation';
 import { requestingPool } from '../../model/spec';
 import type { Dialect } from '../batch/dialect';
 import { BatchRunner } from './batchRunner';
+import type { Hosts } from './hosts';
+import { HostsRunner } from './hostsRunner';
 import { jobEndOf, observeJob } from './jobStatus';
 import { ProcessRunner } from './processRunner';
 import { type RecordedJob, type RunRecord, jobsOf, withSubmissionId } from './record';
@@ -12,6 +14,7 @@ import { dialectFor, renderScript } from './scripts';
 
 const FASTEST_POLL_SECONDS = 2;
 const SLOWEST_POLL_SECONDS = 60;
+const RERELEASE_SECONDS = 30;
 
 export interface JobsView {
   readonly record: RunRecord;
@@ -31,7 +34,13 @@ export function oldestUsefulListing(now: number, lastChange: number): number {
 export class Jobs {
   private readonly runners = new Map<Dialect | undefined, Runner>();
 
-  constructor(private readonly folder: RunFolder) {}
+  private releasedAt = 0;
+
+  /** `hosts` is needed only for an `ssh` cluster. */
+  constructor(
+    private readonly folder: RunFolder,
+    private readonly hosts?: Hosts,
+  ) {}
 
   idOf(record: RunRecord, job: RecordedJob): string {
     return this.runner(record, job.submission.pool).jobId(job);
@@ -59,7 +68,9 @@ export class Jobs {
       (latest, event) => Math.max(latest, event.at ?? 0),
       stored.changedAt,
     );
-    const since = Math.max(now - (oldestListing ?? Infinity), oldestUsefulListing(now, lastChange));
+    const useful = Math.max(now - (oldestListing ?? Infinity), oldestUsefulListing(now, lastChange));
+    const isAskedFor = oldestListing === 0;
+    const since = isAskedFor ? now : Math.min(useful, now - (stored.spec.pollInterval ?? 0));
     const open = jobsOf(stored).filter((job) => !events.has(eventName.jobEnd(job)));
     const surveys = await Promise.all(
       [...this.byRunner(stored, open)].map(([runner, jobs]) => runner.survey(jobs, events, since)),
@@ -104,6 +115,21 @@ export class Jobs {
     await Promise.all([...this.byRunner(record, doomed)].map(([runner, own]) => runner.cancel(own, events)));
   }
 
+  /** The scheduler's own launcher tries this first, but its node may have no batch commands. */
+  async releaseHeld({ record, events, now }: JobsView): Promise<void> {
+    const isDue = events.has(eventName.schedulerStart) && !events.has(eventName.over);
+    if (!isDue || !dialectFor(record.spec, null)?.releaseProgram || now < this.releasedAt + RERELEASE_SECONDS) return;
+    const held = record.submissions.flatMap(({ id, pool, within }, number) =>
+      id !== null && pool !== null && within === undefined && !events.has(eventName.released(number))
+        ? [{ id, number }]
+        : [],
+    );
+    if (held.length === 0) return;
+    if (await this.runner(record, null).release?.(held.map(({ id }) => id)))
+      await this.folder.note(Object.fromEntries(held.map(({ number }) => [eventName.released(number), { at: now }])));
+    else this.releasedAt = now;
+  }
+
   private byRunner(record: RunRecord, jobs: readonly RecordedJob[]): Map<Runner, RecordedJob[]> {
     return groupBy(jobs, (job) => this.runner(record, job.submission.pool));
   }
@@ -112,7 +138,11 @@ export class Jobs {
     const dialect = dialectFor(spec, pool);
     const runner =
       this.runners.get(dialect) ??
-      (dialect ? new BatchRunner(this.folder, dialect) : new ProcessRunner(this.folder, spec.backend === 'local'));
+      (dialect
+        ? new BatchRunner(this.folder, dialect)
+        : spec.hosts && this.hosts
+          ? new HostsRunner(this.folder, this.hosts)
+          : new ProcessRunner(this.folder, spec.backend === 'local'));
     this.runners.set(dialect, runner);
     return runner;
   }

@@ -20,6 +20,7 @@ import {
   schedulerWalltimeLimit,
   shortestSchedulerWalltime,
 } from './scripts';
+import { listQueues } from './survey';
 
 const PATIENCE_SECONDS: Readonly<Record<Depth, number>> = { quick: 5, full: 120 };
 
@@ -31,7 +32,11 @@ export function inspectFromLogin(
 ): Promise<Inspection> {
   return withCheckFolder(site, spec, profileFolder, async (folder, record) => {
     const check = new LoginCheck(folder, record, depth);
-    const [{ home }, queues] = await Promise.all([site.identity(), check.listQueues(), check.prepare()]);
+    const [{ home }, queues] = await Promise.all([
+      site.identity(),
+      listQueues(site, dialectOf(spec), PATIENCE_SECONDS[depth]),
+      check.prepare(),
+    ]);
     const [requests, probes] = await Promise.all([
       Promise.all(record.submissions.map(({ pool }, number) => check.review(pool, number, queues))),
       check.probeAll(),
@@ -61,14 +66,6 @@ class LoginCheck {
     if (this.depth === 'full') await makeSecrets(folder);
   }
 
-  async listQueues(): Promise<Queue[]> {
-    const dialect = dialectOf(this.record.spec);
-    if (!dialect) return [];
-    return dialect.parseQueues(
-      (await this.folder.site.call('run', { ...dialect.queues, timeout: this.timeout })).stdout,
-    );
-  }
-
   /** The listing finds requests that would wait for ever. A trial finds those that would be refused, or sent to another queue. */
   async review(pool: string | null, number: number, offered: readonly Queue[]): Promise<RequestReview[]> {
     const { folder, record } = this;
@@ -89,7 +86,8 @@ class LoginCheck {
       refusal: null,
     });
     const review = reviewIn(listed);
-    if (this.depth === 'quick' && !isUnlisted && review.misfits.length === 0) return [review];
+    const isMeasured = listed.some(({ nodeKinds }) => nodeKinds.length > 0);
+    if (this.depth === 'quick' && isMeasured && !isUnlisted && review.misfits.length === 0) return [review];
 
     const [file, script] = [`trial-${number}.sh`, renderScript(record, number, walltime)];
     await folder.write({ [file]: script });

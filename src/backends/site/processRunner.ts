@@ -17,6 +17,18 @@ const RUNNING: QueueStatus = {
   exitStatus: null,
 };
 
+export async function spawnJob(folder: RunFolder, number: number, index: number): Promise<void> {
+  await folder.site.call('spawn', {
+    argv: ['bash', folder.file(scriptFile(number)), String(index)],
+    cwd: folder.path,
+    log: folder.file(`logs/${jobLogName(number, index)}`),
+  });
+}
+
+export function processJobId(backend: string, { number, index, pool }: RecordedJob): string {
+  return pool ? `${backend}-${number}_${index}` : `${backend}-${number}`;
+}
+
 /**
  * Runs jobs as process groups on the relay's host. From another login node their pids mean
  * nothing; their events and the `over` file still work there.
@@ -31,21 +43,12 @@ export class ProcessRunner implements Runner {
   ) {}
 
   async submit(number: number, { count }: Submission): Promise<string> {
-    const { folder } = this;
-    await Promise.all(
-      range(count).map((index) =>
-        folder.site.call('spawn', {
-          argv: ['bash', folder.file(scriptFile(number)), String(index)],
-          cwd: folder.path,
-          log: folder.file(`logs/${jobLogName(number, index)}`),
-        }),
-      ),
-    );
+    await Promise.all(range(count).map((index) => spawnJob(this.folder, number, index)));
     return `local-${number}`;
   }
 
-  jobId({ number, index, pool }: RecordedJob): string {
-    return pool ? `local-${number}_${index}` : `local-${number}`;
+  jobId(job: RecordedJob): string {
+    return processJobId('local', job);
   }
 
   async survey(jobs: readonly RecordedJob[], events: RunEvents): Promise<Survey> {

@@ -13,6 +13,8 @@ export interface RunRecord {
   readonly spec: ClusterSpec;
   /** Where setup runs; null for the home folder. */
   readonly directory: string | null;
+  /** The folder's real path, where the profile has moved it out of the home folder. */
+  readonly folder?: string;
   /** Only ever appended to, since files are named after positions. The scheduler's is first. */
   readonly submissions: readonly Submission[];
   /** Keys of the jobs that scaling has let go. */
@@ -40,6 +42,8 @@ export interface Submission {
   readonly id: string | null;
   /** The number of another submission, whose job also runs this one's only job. */
   readonly within?: number;
+  /** In an `ssh` cluster, each job's host. Null is the first. */
+  readonly hosts?: readonly (string | null)[];
   /** Set if Muster added it by itself. */
   readonly lineage?: Lineage;
   /** For each of its jobs, the key of the one that it replaces. */
@@ -64,8 +68,34 @@ export interface RecordedJob {
 export function newRecord(launchId: string, spec: ClusterSpec, directory: string | null, now: number): RunRecord {
   const submissions = [{ name: null, jobs: 1 }, ...spec.pools]
     .filter(({ jobs }) => jobs > 0)
-    .map(({ name, jobs }) => ({ pool: name, firstSlot: 0, count: jobs, at: now, id: null }));
+    .map(({ name, jobs }) => ({
+      pool: name,
+      firstSlot: 0,
+      count: jobs,
+      at: now,
+      id: null,
+      ...(name !== null && placeOnHosts(spec, jobs, [])),
+    }));
   return { format: RECORD_FORMAT, launchId, spec, directory, submissions, released: [], changedAt: now, ending: null };
+}
+
+/** Each job goes to the host that has the fewest of its pool's. `taken` has the hosts of those that there are. */
+export function placeOnHosts(
+  { hosts }: ClusterSpec,
+  count: number,
+  taken: readonly (string | null)[],
+): Pick<Submission, 'hosts'> {
+  if (!hosts) return {};
+  const loads = [null, ...hosts.slice(1)].map((host) => ({
+    host,
+    jobs: taken.filter((other) => other === host).length,
+  }));
+  const placed = range(count).map(() => {
+    const least = loads.reduce((best, load) => (load.jobs < best.jobs ? load : best));
+    least.jobs += 1;
+    return least.host;
+  });
+  return { hosts: placed };
 }
 
 /** Moves the first worker job into the scheduler's submission, if the profile asks for that. */

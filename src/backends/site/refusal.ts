@@ -1,7 +1,10 @@
 import type { Outcome } from '../../connection/relayProtocol';
 import { type Finding, errorFinding, linesOf } from '../../model/finding';
 import { jobRemedy } from '../../model/remedy';
-import type { Dialect } from '../batch/dialect';
+import { type Dialect, WRONG_SYSTEM } from '../batch/dialect';
+
+const DIRECTIVES_FIX =
+  "Correct `directives`. If Muster wrote what it names, give your site's own directive for that, or drop it with `skip-directives`.";
 
 /** Explains a submission, real or tried, that the batch system did not take. */
 export function explainRefusal(
@@ -19,13 +22,23 @@ export function explainRefusal(
       said,
     );
   }
+  if (status === WRONG_SYSTEM) {
+    const finding = errorFinding(
+      'batch-system-unsupported',
+      said.join(' '),
+      'Correct `backend`, or use `backend: ssh` within a job.',
+    );
+    return { ...finding, profile: { key: ['backend'], choices: [] } };
+  }
   const key = dialect.blame(said.join('\n'));
   const what = pool === null ? "the scheduler's job" : `the jobs of pool ${pool}`;
   return {
     ...errorFinding(
       'submit-rejected',
       `The batch system refused ${what}: ${said[0] ?? `exit status ${status}`}`,
-      `Correct ${key === undefined ? 'the queue, account or resource request that it names' : `\`${key}\``}.`,
+      key === 'directives'
+        ? DIRECTIVES_FIX
+        : `Correct ${key === undefined ? 'the queue, account or resource request that it names' : `\`${key}\``}.`,
       said.slice(1),
     ),
     ...(key !== undefined && { profile: jobRemedy(pool, key) }),

@@ -1,7 +1,7 @@
 /** The changes to a record that add jobs and let them go. Pure. */
 import { groupBy, sum } from '../../model/collections';
 import type { Departure, Step } from '../../model/upkeep';
-import { type RecordedJob, type RunRecord, type Submission, jobsOf } from './record';
+import { type RecordedJob, type RunRecord, type Submission, jobsOf, placeOnHosts } from './record';
 
 /**
  * Resizes a pool to `target` live jobs. Ended jobs are let go and so replaced; after
@@ -71,7 +71,17 @@ export function adjusted(record: RunRecord, steps: readonly Step[], now: number)
 
 function withSubmission(record: RunRecord, request: Omit<Submission, 'firstSlot' | 'at' | 'id'>): RunRecord {
   const firstSlot = sum(record.submissions.filter(({ pool }) => pool === request.pool).map(({ count }) => count));
-  return { ...record, submissions: [...record.submissions, { ...request, firstSlot, at: record.changedAt, id: null }] };
+  const taken = jobsOf(record).flatMap(({ wanted, submission, index }) =>
+    wanted && submission.pool === request.pool ? [submission.hosts?.[index] ?? null] : [],
+  );
+  const added = {
+    ...request,
+    ...placeOnHosts(record.spec, request.count, taken),
+    firstSlot,
+    at: record.changedAt,
+    id: null,
+  };
+  return { ...record, submissions: [...record.submissions, added] };
 }
 
 function without(leaving: Readonly<Record<string, Departure>>, keys: ReadonlySet<string>): Record<string, Departure> {

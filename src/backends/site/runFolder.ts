@@ -4,6 +4,9 @@ import { type RecordedJob, type RunRecord, parseRecord } from './record';
 
 export const RUNS_FOLDER = '.muster/runs';
 export const CHECKS_FOLDER = '.muster/checks';
+/** `$1` may be a link that `run-folder` made. It is followed only to a folder of the same launch. */
+export const REMOVE_FOLDER =
+  'real=$(readlink -- "$1") && [[ ${real##*/} == "${1##*/}" ]] && rm -rf -- "$real"; rm -rf -- "$1"';
 
 /** A small file that is written once. What it holds depends on its name. */
 export interface RunEvent {
@@ -19,9 +22,13 @@ export type RunEvents = ReadonlyMap<string, RunEvent>;
 export const eventName = {
   over: 'over',
   schedulerEnd: 'scheduler.end',
+  schedulerStart: 'node.0.0.0.start',
+  schedulerExit: 'node.0.0.0.exit',
+  released: (submission: number): string => `submission.${submission}.released`,
   ucxFallback: 'ucx.fallback',
   nodeStart: (job: RecordedJob, rank: number): string => `node.${job.key}.${rank}.start`,
   nodeExit: (job: RecordedJob, rank: number): string => `node.${job.key}.${rank}.exit`,
+  jobLeft: (job: RecordedJob): string => `job.${job.key}.left`,
   jobEnd: (job: RecordedJob): string => `job.${job.key}.end`,
   workerExit: (worker: string): string => `worker.${worker}.exit`,
 };
@@ -54,7 +61,7 @@ export class RunFolder {
   }
 
   async remove(): Promise<void> {
-    const { status, stderr } = await this.site.call('run', { argv: ['rm', '-rf', '--', this.path] });
+    const { status, stderr } = await this.site.call('run', { argv: ['bash', '-c', REMOVE_FOLDER, 'bash', this.path] });
     if (status !== 0)
       throw failure(
         'site-error',

@@ -10,6 +10,8 @@ export interface Runner {
   /** Any answer from after `since` will do. */
   survey(jobs: readonly RecordedJob[], events: RunEvents, since: number): Promise<Survey>;
   cancel(jobs: readonly RecordedJob[], events: RunEvents): Promise<void>;
+  /** Lets submissions start that were held for their scheduler. False if that must be tried again. */
+  release?(submissionIds: readonly string[]): Promise<boolean>;
 }
 
 export interface Survey {

@@ -1,22 +1,22 @@
 /** Renders job scripts. No I/O happens here, so a preview is what gets submitted. */
+import { isBatchSystem } from '../../model/batchSystems';
 import { queuesFor } from '../../model/limits';
 import type { Queue } from '../../model/site';
 import { type ClusterSpec, type SchedulerSpec, poolNamed, requestingPool } from '../../model/spec';
 import type { Script } from '../backend';
+import { DIALECTS } from '../batch';
 import type { Dialect } from '../batch/dialect';
-import { slurm } from '../batch/slurm';
 import { exports, networkVariables, profileVariables, schedulerArguments, workerArguments } from '../common/launcher';
-import { jobLogName } from '../common/logFollower';
+import { batchLogName, jobLogName } from '../common/logFollower';
 import { quote } from '../common/shell';
 import { type RunRecord, colocated, newRecord, withSubmissionId } from './record';
-import { CHECKS_FOLDER, RUNS_FOLDER } from './runFolder';
+import { CHECKS_FOLDER, RUNS_FOLDER, scriptFile } from './runFolder';
 
-const DIALECTS: Readonly<Partial<Record<ClusterSpec['backend'], Dialect>>> = { slurm };
 const QUEUE_WAIT_ALLOWANCE = 12 * 3600;
 const LONGEST_SUCCESSION = 7 * 86_400;
 
 export function dialectOf(spec: ClusterSpec): Dialect | undefined {
-  return DIALECTS[spec.backend];
+  return isBatchSystem(spec.backend) ? DIALECTS[spec.backend] : undefined;
 }
 
 /** The batch system that runs a submission, or undefined for a plain process. */
@@ -60,23 +60,32 @@ export function renderScript(record: RunRecord, number: number, walltimeLimit: n
   const pool = poolNamed(spec, submissions[guest]?.pool ?? poolName);
   const dialect = probe === undefined || probe === 'node' ? dialectFor(spec, poolName) : undefined;
   const schedulerId = dialectFor(spec, null) ? (submissions[0]?.id ?? null) : null;
-  const directives = dialect?.directives({
+  const hasOwnLog = dialect?.firstLogIndex !== undefined;
+  const own = startLines(record, number, dialect);
+  const body = [
+    `index=${poolName === null ? '0' : (dialect?.index ?? '$1')}`,
+    `export MUSTER_RUN=${runFolderWord(record)}`,
+    ...(hasOwnLog
+      ? [`export MUSTER_LOG="$MUSTER_RUN/logs/${jobLogName(number, '$index')}"`, 'exec >>"$MUSTER_LOG" 2>&1']
+      : []),
+    ...(guest < 0 ? own : sideBySide(own, startLines(record, guest, dialect))),
+  ];
+  const request = {
     name: `muster-${spec.name}-${probe ? 'check' : (pool?.name ?? 'scheduler')}`,
     job: pool ?? schedulerJob(spec, walltimeLimit),
     arraySize: poolName === null ? null : count,
-    log: (index) => `logs/${jobLogName(number, index)}`,
+    script: scriptFile(number),
+    log: (index: string) => `logs/${(hasOwnLog ? batchLogName : jobLogName)(number, index)}`,
     after: poolName === null ? null : schedulerId,
-  });
-  const own = startLines(record, number, dialect);
-  return [
-    '#!/bin/bash',
-    ...(directives ?? []),
-    '',
-    `index=${poolName === null ? '0' : `$${dialect?.indexVariable ?? '1'}`}`,
-    `export MUSTER_RUN="$HOME"/${quote(`${probe ? CHECKS_FOLDER : `${RUNS_FOLDER}/${spec.name}`}/${record.launchId}`)}`,
-    ...(guest < 0 ? own : sideBySide(own, startLines(record, guest, dialect))),
-    '',
-  ].join('\n');
+  };
+  return `${(dialect?.render(request, body) ?? ['#!/bin/bash', '', ...body]).join('\n')}\n`;
+}
+
+/** The run folder's path, as a shell word. The profile lets no character into `run-folder` that quotes would not hold. */
+export function runFolderWord({ spec, launchId, folder, probe }: RunRecord): string {
+  if (folder !== undefined) return quote(folder);
+  if (spec.runFolder !== undefined) return `"${spec.runFolder.replace(/^~/, '$HOME')}/${spec.name}/${launchId}"`;
+  return `"$HOME"/${quote(`${probe ? CHECKS_FOLDER : `${RUNS_FOLDER}/${spec.name}`}/${launchId}`)}`;
 }
 
 /** The variables of one submission's processes, and the command that starts them. */
@@ -85,12 +94,13 @@ function startLines(record: RunRecord, number: number, dialect: Dialect | undefi
   const { pool: poolName = null, firstSlot = 0 } = submissions[number] ?? {};
   const pool = poolNamed(spec, poolName);
   const job = pool ?? spec.scheduler;
-  const spread = job.nodes > 1 ? dialect?.onEachNode : undefined;
+  const spread = job.nodes > 1 ? dialect?.onEachNode?.(job.nodes) : undefined;
   const nodeCommands = dialectOf(spec)?.nodeCommands;
   const variables = {
     MUSTER_RANK_VARIABLE: spread?.rankVariable,
     MUSTER_LIST_JOBS: nodeCommands?.list,
     MUSTER_CANCEL_PENDING: pool ? undefined : nodeCommands?.cancelPending,
+    MUSTER_RELEASE: pool ? undefined : dialect?.releaseProgram,
     MUSTER_DIRECTORY: record.directory ?? undefined,
     ...networkVariables(spec, job),
     ...profileVariables(job),

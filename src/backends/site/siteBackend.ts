@@ -6,17 +6,25 @@ import { type ClusterSpec, NAME_PATTERN } from '../../model/spec';
 import type { Backend, Launch, NodeCheckOptions } from '../backend';
 import { LAUNCH_ID, newLaunchId } from '../common/launchId';
 import { furnish, makeSecrets, under } from './furnish';
+import { Hosts } from './hosts';
 import { inspectFromLogin } from './loginCheck';
 import { inspectOnNode } from './nodeCheck';
 import { colocated, newRecord } from './record';
+import { relocated } from './relocate';
 import { RUNS_FOLDER, RunFolder } from './runFolder';
 import { dialectFor, schedulerWalltimeLimit, workingDirectory } from './scripts';
 import { SiteLaunch } from './siteLaunch';
-import { surveySite } from './survey';
+import { listQueues, surveySite } from './survey';
 
-/** Clusters on a host with a shell and a home folder: the `slurm` and `local` backends. */
+/** Clusters on a host with a shell and a home folder: every backend but Databricks. */
 export class SiteBackend implements Backend {
-  constructor(private readonly site: Site) {}
+  private readonly peers = new Set<Site>();
+
+  /** `siteOf` leads to the other hosts of an `ssh` cluster. */
+  constructor(
+    private readonly site: Site,
+    private readonly siteOf: (host: string) => Site,
+  ) {}
 
   async names(): Promise<string[]> {
     const { home } = await this.site.identity();
@@ -28,7 +36,7 @@ export class SiteBackend implements Backend {
   async history(name: string): Promise<Launch[]> {
     const folder = await this.clusterFolder(name);
     const ids = (await this.site.call('entries', { folder })).filter((id) => LAUNCH_ID.test(id));
-    return ids.reverse().map((id) => new SiteLaunch(id, new RunFolder(this.site, `${folder}/${id}`)));
+    return ids.reverse().map((id) => this.launchIn(folder, id));
   }
 
   survey(): Promise<SiteOffer> {
@@ -38,11 +46,15 @@ export class SiteBackend implements Backend {
   async latest(name: string): Promise<Launch | undefined> {
     const folder = await this.clusterFolder(name);
     const [id] = await this.site.call('read', { paths: [`${folder}/current`] });
-    return id ? new SiteLaunch(id, new RunFolder(this.site, `${folder}/${id}`)) : undefined;
+    return id ? this.launchIn(folder, id) : undefined;
   }
 
-  inspect(spec: ClusterSpec, profileFolder: string, depth: Depth): Promise<Inspection> {
-    return inspectFromLogin(this.site, spec, profileFolder, depth);
+  async inspect(spec: ClusterSpec, profileFolder: string, depth: Depth): Promise<Inspection> {
+    const [first, ...others] = await Promise.all([
+      inspectFromLogin(this.site, spec, profileFolder, depth),
+      ...(spec.hosts?.slice(1) ?? []).map((host) => inspectFromLogin(this.peer(host), spec, profileFolder, depth)),
+    ]);
+    return { ...first, probes: [first, ...others].flatMap(({ probes }) => probes) };
   }
 
   inspectNode(spec: ClusterSpec, profileFolder: string, options: NodeCheckOptions): Promise<NodeVisit | undefined> {
@@ -62,7 +74,7 @@ export class SiteBackend implements Backend {
     ]);
     const id = newLaunchId(now);
     const folder = new RunFolder(this.site, `${clusterFolder}/${id}`);
-    const record = colocated(newRecord(id, spec, workingDirectory(spec, profileFolder), now));
+    const record = await relocated(folder, colocated(newRecord(id, spec, workingDirectory(spec, profileFolder), now)));
     const [walltimeLimit, verdict] = await Promise.all([
       this.schedulerWalltimeLimit(spec),
       preflight(),
@@ -75,17 +87,28 @@ export class SiteBackend implements Backend {
       await folder.remove();
       return undefined;
     }
-    const launch = new SiteLaunch(id, folder);
+    const launch = this.launchIn(clusterFolder, id);
     await launch.submit(record, walltimeLimit, verdict);
     return launch;
   }
 
   retry(): void {
-    this.site.retry();
+    for (const site of [this.site, ...this.peers]) site.retry();
   }
 
   close(): Promise<void> {
     return this.site.close();
+  }
+
+  private launchIn(clusterFolder: string, id: string): SiteLaunch {
+    const folder = new RunFolder(this.site, `${clusterFolder}/${id}`);
+    return new SiteLaunch(id, folder, new Hosts(folder, (host) => this.peer(host)));
+  }
+
+  private peer(host: string): Site {
+    const site = this.siteOf(host);
+    this.peers.add(site);
+    return site;
   }
 
   private async clusterFolder(name: string): Promise<string> {
@@ -95,6 +118,6 @@ export class SiteBackend implements Backend {
   private async schedulerWalltimeLimit(spec: ClusterSpec): Promise<number | null> {
     const dialect = dialectFor(spec, null);
     if (!dialect || spec.scheduler.walltime !== null || spec.scheduler.placement === 'colocated') return null;
-    return schedulerWalltimeLimit(spec, dialect.parseQueues((await this.site.call('run', dialect.queues)).stdout));
+    return schedulerWalltimeLimit(spec, await listQueues(this.site, dialect));
   }
 }

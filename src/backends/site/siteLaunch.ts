@@ -9,24 +9,25 @@ import type { ClusterSpec } from '../../model/spec';
 import type { Step } from '../../model/upkeep';
 import type { ClientAccess, DashboardAccess, Launch, Script } from '../backend';
 import { LogFollower } from '../common/logFollower';
+import type { Hosts } from './hosts';
 import { Jobs } from './jobs';
 import { logFilesOf } from './logFiles';
 import type { RunRecord } from './record';
-import { type RunFolder, eventName, scriptFile } from './runFolder';
+import { RunFolder, eventName, scriptFile } from './runFolder';
 import { Scaling } from './scaling';
 import { SchedulerLink } from './schedulerLink';
 import { renderScript, shortestSchedulerWalltime, submittedScripts } from './scripts';
 import { awaitsExplanation } from './suspicion';
 
 const ALERT_POLL_SECONDS = 3;
-const BENCH_HISTORY = '../benchmarks.json';
+const MAY_BE_TOO_LONG = /MaxWall|time limit|walltime|RUNLIMIT|h_rt|resource limits|possible destinations/i;
 
 /** A launch whose whole state is its run folder, so any window on any machine can take it up. */
 export class SiteLaunch implements Launch {
   readonly logPollMs = 300;
   readonly benchHistory: Launch['benchHistory'] = {
-    read: async () => (await this.folder.read(BENCH_HISTORY))[0] ?? undefined,
-    write: (text) => this.folder.write({ [BENCH_HISTORY]: text }),
+    read: async () => (await this.clusterFolder().read('benchmarks.json'))[0] ?? undefined,
+    write: (text) => this.clusterFolder().write({ 'benchmarks.json': text }),
   };
 
   private readonly jobs: Jobs;
@@ -36,8 +37,9 @@ export class SiteLaunch implements Launch {
   constructor(
     readonly id: string,
     private readonly folder: RunFolder,
+    private readonly hosts: Hosts,
   ) {
-    this.jobs = new Jobs(folder);
+    this.jobs = new Jobs(folder, hosts);
     this.scheduler = new SchedulerLink(folder);
     this.scaling = new Scaling(folder, this.jobs, this.scheduler, (ending) => this.end(ending));
   }
@@ -88,7 +90,7 @@ export class SiteLaunch implements Launch {
   }
 
   logs(selection: LogSelection, start: LogStart = {}): LogReader {
-    return new LogFollower(logFilesOf(this.folder, this.jobs), selection, start);
+    return new LogFollower(logFilesOf(this.folder, this.jobs, this.hosts), selection, start);
   }
 
   async scripts(spec: ClusterSpec): Promise<Pick<Script, 'role' | 'pool' | 'text'>[]> {
@@ -118,14 +120,19 @@ export class SiteLaunch implements Launch {
   }
 
   async remove(): Promise<void> {
-    const { site, path } = this.folder;
-    await site.call('swap', { path: posix.join(path, '..', 'current'), expected: this.id, text: '' });
+    await this.folder.site.call('swap', { path: this.clusterFolder().file('current'), expected: this.id, text: '' });
+    await Promise.all((await this.hosts.copies(await this.folder.record())).map((copy) => copy.remove()));
     await this.folder.remove();
+  }
+
+  private clusterFolder(): RunFolder {
+    return new RunFolder(this.folder.site, posix.dirname(this.folder.path));
   }
 
   private async look(oldestListing: number | undefined): Promise<Observation> {
     const view = await this.jobs.view(oldestListing);
     const { record, events, now, jobs, queueError } = view;
+    await this.jobs.releaseHeld(view);
     const observed = jobs.map((job) => job.observed) as [ObservedJob, ...ObservedJob[]];
     const schedulerQuit = schedulerQuitOf(events.get(eventName.schedulerEnd)?.reason);
     const isUp = observed[0].state !== 'pending' && isLive(observed[0].state) && !record.ending && !schedulerQuit;
@@ -163,7 +170,7 @@ export class SiteLaunch implements Launch {
         .flatMap(({ message, evidence }) => [message, ...evidence])
         .join('\n');
       const { walltime, placement } = record.spec.scheduler;
-      if (walltime !== null || placement === 'colocated' || shortest === null || !/MaxWall|time limit/i.test(said))
+      if (walltime !== null || placement === 'colocated' || shortest === null || !MAY_BE_TOO_LONG.test(said))
         throw error;
       return this.jobs.submit(record, 0, shortest);
     }

@@ -1,23 +1,31 @@
 import { remoteFile } from '../../connection/remoteFiles';
 import type { Site } from '../../connection/site';
+import { isBatchSystem } from '../../model/batchSystems';
 import { linesOf } from '../../model/finding';
-import type { SiteOffer } from '../../model/site';
-import { slurm } from '../batch/slurm';
+import type { Queue, SiteOffer } from '../../model/site';
+import { DIALECTS } from '../batch';
+import type { Dialect } from '../batch/dialect';
 
 export async function surveySite(site: Site): Promise<SiteOffer> {
-  const [survey, queues] = await Promise.all([
-    site.call('run', { argv: ['bash', '-c', remoteFile('survey.sh')] }),
-    site.call('run', slurm.queues),
-  ]);
+  const survey = await site.call('run', { argv: ['bash', '-c', remoteFile('survey.sh')] });
   const rows = linesOf(survey.stdout).map((line) => line.split('\t'));
   const pythons = new Map(
     rows.flatMap(([kind, python, dask]) =>
       kind === 'python' && python ? [[python, { python, dask: dask || null }] as const] : [],
     ),
   );
+  const batchSystem =
+    rows.flatMap(([kind, name]) => (kind === 'batch' && isBatchSystem(name) ? [name] : []))[0] ?? null;
   return {
-    batchSystem: rows.find(([kind]) => kind === 'batch')?.[1] ?? null,
-    queues: slurm.parseQueues(queues.stdout),
+    batchSystem,
+    queues: await listQueues(site, batchSystem ? DIALECTS[batchSystem] : undefined),
     pythons: [...pythons.values()].sort((a, b) => Number(a.dask === null) - Number(b.dask === null)),
   };
+}
+
+export async function listQueues(site: Site, dialect: Dialect | undefined, timeout?: number): Promise<Queue[]> {
+  const queues = dialect?.queues;
+  return queues
+    ? queues.parse((await site.call('run', { ...queues.command, ...(timeout && { timeout }) })).stdout)
+    : [];
 }

@@ -7,14 +7,20 @@ import { profileHost } from '../../model/databricks';
 import { siteName } from '../../model/format';
 import type { SiteOffer } from '../../model/site';
 import { NAME_PATTERN } from '../../model/spec';
-import { draftDatabricksCluster, draftLocalCluster, draftSlurmCluster } from '../../profile/draft';
+import {
+  draftBatchCluster,
+  draftDatabricksCluster,
+  draftLocalCluster,
+  draftSlurmCluster,
+  draftSshCluster,
+} from '../../profile/draft';
 import { NAME_RULE } from '../../profile/schema';
 import { sshConfigFile } from '../catalog';
 import { addToProfile } from '../profileCommands';
 import type { Request } from '../request';
 import { withoutIcons } from '../text';
 import { askDatabricks } from './databricks';
-import { askPython, askSlurm } from './site';
+import { askBatch, askHosts, askPython, askSlurm } from './site';
 import { Cancelled, Steps } from './steps';
 
 export async function newCluster({ catalog }: Request): Promise<void> {
@@ -52,6 +58,13 @@ async function askCluster(
 ): Promise<{ idea: string; entry: object }> {
   if (host !== null && offer.workspace)
     return { idea: 'dask', entry: draftDatabricksCluster(await askDatabricks(steps, host, offer.workspace)) };
+  const { batchSystem } = offer;
+  if (batchSystem === null && host !== null)
+    return { idea: 'hosts', entry: draftSshCluster(await askHosts(steps, host), await askPython(steps, offer)) };
+  if (batchSystem !== null && batchSystem !== 'slurm' && (host !== null || offer.queues.length > 0)) {
+    const choices = await askBatch(steps, host, batchSystem, offer);
+    return { idea: batchSystem, entry: draftBatchCluster({ ...choices, python: await askPython(steps, offer) }) };
+  }
   const slurm = await askSlurm(steps, host, offer);
   const python = await askPython(steps, offer);
   return slurm

@@ -1,4 +1,4 @@
-"""The two batch commands that a job script may lend its node. Compute nodes may lack them."""
+"""The batch commands that a job script may lend its node. Compute nodes may lack them."""
 
 from __future__ import annotations
 
@@ -15,6 +15,10 @@ def live_submissions() -> set[str] | None:
 def cancel_pending(ids: list[str]) -> None:
     if ids:
         _run("MUSTER_CANCEL_PENDING", ids)
+
+
+def release(ids: list[str]) -> bool:
+    return bool(ids) and _run("MUSTER_RELEASE", ids) is not None
 
 
 def _run(variable: str, arguments: list[str]) -> str | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import socket
 from pathlib import Path
 
 from muster_node.nvidia_smi import NvidiaSmi
@@ -28,7 +29,7 @@ def claim_gpus(count: int, env: dict[str, str], folder: Path) -> list[str]:
     with open(folder / "gpus.lock", "w") as turn:
         fcntl.flock(turn, fcntl.LOCK_EX)  # or two jobs could each take half of what one needs
         for position, device in enumerate(candidates):
-            lock = os.open(folder / f"gpu-{position}.lock", os.O_CREAT | os.O_WRONLY, 0o600)
+            lock = os.open(folder / f"gpu-{socket.gethostname()}-{position}.lock", os.O_CREAT | os.O_WRONLY, 0o600)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

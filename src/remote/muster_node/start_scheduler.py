@@ -42,6 +42,10 @@ def start_scheduler(run: RunFolder, options: Namespace, env: dict[str, str]) -> 
 
     supervisor = Supervisor(run)
     supervisor.start("scheduler", argv, env)
+    held = worker_submissions(run) if "MUSTER_RELEASE" in env else {}
+    if batch.release(list(held.values())):
+        for number in held:
+            run.note(f"submission.{number}.released")
     [(_, status)] = supervisor.exits(should_stop)
     if "over" not in run.events():
         run.note("over")
@@ -65,7 +69,9 @@ def uses_ucx(run: RunFolder, env: dict[str, str], may_fall_back: bool) -> bool:
 
 def worker_submissions(run: RunFolder) -> dict[int, str]:
     submissions = enumerate(run.record()["submissions"])
-    return {number: entry["id"] for number, entry in submissions if entry["pool"] and entry["id"]}
+    return {
+        number: entry["id"] for number, entry in submissions if entry["pool"] and entry["id"] and "within" not in entry
+    }
 
 
 def note_vanished_submissions(run: RunFolder) -> None:

@@ -1,5 +1,5 @@
-import { ASKS_FOR_GPUS, type JobSpec } from '../../model/spec';
-import type { JobRequest } from './dialect';
+import { ASKS_FOR_GPUS, type JobSpec } from '../../../model/spec';
+import type { JobRequest } from '../dialect';
 
 const LONG_OPTIONS: Readonly<Record<string, string>> = {
   '-A': '--account',

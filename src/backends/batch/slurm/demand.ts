@@ -1,11 +1,11 @@
 /** Reads back what a job's directives ask for, since the user's own may replace the generated ones. */
-import type { Demand } from '../../model/limits';
-import type { JobSpec } from '../../model/spec';
-import { directives, optionOf } from './slurmDirectives';
+import type { Demand } from '../../../model/limits';
+import type { JobSpec } from '../../../model/spec';
+import { directives, optionOf } from './directives';
 
 export function demandOf(job: JobSpec): Demand {
-  const written = directives({ name: '', job, arraySize: null, log: () => '', after: null }).flatMap((line) =>
-    line.split(/\s+(?=-)/),
+  const written = directives({ name: '', job, arraySize: null, script: '', log: () => '', after: null }).flatMap(
+    (line) => line.split(/\s+(?=-)/),
   );
   const options = new Map(written.map((word) => [optionOf(word), word.replace(/^(--[\w-]+|-\w)[=\s]*|["']/g, '')]));
   const value = (option: string): string => options.get(option) ?? '';

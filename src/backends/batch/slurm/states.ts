@@ -1,7 +1,7 @@
 /** Slurm's job states and reason codes, from squeue(1), in Muster's terms. */
-import type { JobFault } from '../../model/observation';
-import type { JobState } from '../../model/snapshot';
-import type { QueueStatus } from './dialect';
+import type { JobFault } from '../../../model/observation';
+import type { JobState } from '../../../model/snapshot';
+import type { QueueStatus } from '../dialect';
 
 type Meaning = readonly [explanation: string, fault?: JobFault];
 

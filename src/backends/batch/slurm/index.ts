@@ -1,12 +1,13 @@
-import type { Command } from '../../connection/relayProtocol';
-import { groupBy, sum } from '../../model/collections';
-import { linesOf } from '../../model/finding';
-import type { Queue } from '../../model/site';
-import type { Dialect, QueueRow } from './dialect';
+import type { Command } from '../../../connection/relayProtocol';
+import { groupBy, sum } from '../../../model/collections';
+import { linesOf } from '../../../model/finding';
+import type { Queue } from '../../../model/site';
+import { bashScript, blaming } from '../common';
+import type { Dialect, QueueRow } from '../dialect';
 import { expandHostlist } from './hostlist';
-import { demandOf, parseTime } from './slurmDemand';
-import { directives, overridingVariables } from './slurmDirectives';
-import { interpretSlurmState } from './slurmStates';
+import { demandOf, parseTime } from './demand';
+import { directives, overridingVariables } from './directives';
+import { interpretSlurmState } from './states';
 
 /** Run from inside another job, sbatch would hand that job's shape on to ours. */
 const ENCLOSING_JOB = ['SLURM_MEM_', 'SLURM_CPU', 'SLURM_ARRAY_', 'SLURM_NTASKS', 'SLURM_NPROCS'];
@@ -36,14 +37,14 @@ function sbatch(mode: string, path: string, text: string): Command {
 }
 
 export const slurm: Dialect = {
-  directives: (request) => directives(request).map((directive) => `#SBATCH ${directive}`),
-  indexVariable: 'SLURM_ARRAY_TASK_ID',
-  onEachNode: {
+  render: (request, body) => bashScript('#SBATCH', directives(request), body),
+  index: '$SLURM_ARRAY_TASK_ID',
+  onEachNode: () => ({
     // Since 22.05 srun does not inherit --cpus-per-task. One node's death must not end the others.
     prefix:
       'srun --ntasks="$SLURM_JOB_NUM_NODES" --ntasks-per-node=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" --export=ALL --kill-on-bad-exit=0 --wait=0',
     rankVariable: 'SLURM_PROCID',
-  },
+  }),
   nodeCommands: {
     list: 'squeue --noheader --all --user="$(id -un)" --format=%F',
     cancelPending: 'scancel --state=PENDING',
@@ -56,22 +57,26 @@ export const slurm: Dialect = {
     isRefused: status !== 0 && status !== null && !NOT_JUST_NOW.test(stderr),
     queue: / in partition (\S+)/.exec(stderr)?.[1] ?? null,
   }),
-  blame: (refusal) => BLAME.find(([pattern]) => pattern.test(refusal))?.[1],
+  blame: blaming(BLAME),
   parseSubmissionId: (stdout) => /^(\d+)(?:;\S+)?$/m.exec(stdout)?.[1],
   jobId: (submissionId, index) => (index === null ? submissionId : `${submissionId}_${index}`),
 
+  listProgram: 'squeue',
   list: (user) => ({
     argv: ['squeue', '--noheader', '--all', '--array', '--states=all', `--user=${user}`, `--Format=${LISTING}`],
     unset: ['SQUEUE_'],
   }),
   parseListing: (stdout) => linesOf(stdout).flatMap(parseRow),
   cancel: (ids) => ({ argv: ['scancel', ...ids], unset: ['SCANCEL_'] }),
+  noSuchJob: /already complet|Invalid job id/i,
 
   queues: {
-    argv: ['sinfo', '--noheader', '--all', '--exact', '--format=%P|%l|%a|%D|%c|%m|%G|%s|%B'],
-    unset: ['SINFO_'],
+    command: {
+      argv: ['sinfo', '--noheader', '--all', '--exact', '--format=%P|%l|%a|%D|%c|%m|%G|%s|%B'],
+      unset: ['SINFO_'],
+    },
+    parse: parseQueues,
   },
-  parseQueues,
   demandOf,
 };
 

@@ -1,4 +1,4 @@
-import { range } from '../../model/collections';
+import { range } from '../../../model/collections';
 
 /** Expands Slurm's `node[01-03,7],gpu1`. */
 export function expandHostlist(list: string): string[] {

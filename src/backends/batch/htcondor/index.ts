@@ -1,0 +1,72 @@
+/** HTCondor, on a pool that shares a file system. Its parallel universe needs a site's help, so a job has one node. */
+import { bareDemand, blaming, trialByStatus, withOwnDirectives } from '../common';
+import type { Dialect, JobRequest } from '../dialect';
+import { ATTRIBUTES, parseAds } from './ads';
+
+const AS_JSON = ['-json', '-attributes', ATTRIBUTES.join()];
+const HISTORY_SCANNED = 20_000;
+
+export const htcondor: Dialect = {
+  // A submit description is no script, so src/remote/unwrap.sh takes that from its comments.
+  render: (request, body) => [
+    ...commands(request),
+    `queue ${request.arraySize ?? 1}`,
+    '',
+    ...body.flatMap((lines) => lines.split('\n')).map((line) => `#| ${line}`),
+  ],
+  index: '$1',
+  firstLogIndex: 0,
+  nodeCommands: { list: 'condor_q -af ClusterId', cancelPending: 'condor_rm' },
+  releaseProgram: 'condor_release',
+
+  submitProgram: 'condor_submit',
+  submit: (path) => ({
+    argv: ['condor_submit', '-terse', '-append', `MY.MusterScript = ${JSON.stringify(path)}`, path],
+  }),
+  trial: (path) => ({ argv: ['condor_submit', '-dry-run', '/dev/null', path] }),
+  parseTrial: trialByStatus,
+  blame: blaming([
+    [/accounting.?group/i, 'account'],
+    [/request.?memory/i, 'memory'],
+    [/request.?gpus/i, 'gpus'],
+    [/request.?cpus/i, 'cores'],
+    [/MAX_JOBS/, 'jobs'],
+    [/Parse error|on Line|Submit requirement/i, 'directives'],
+  ]),
+  parseSubmissionId: (stdout) => /^(\d+)\.\d+ - \d+\.\d+$/m.exec(stdout)?.[1],
+  jobId: (submissionId, index) => `${submissionId}.${index ?? 0}`,
+
+  listProgram: 'condor_q',
+  list: (user) => ({ argv: ['condor_q', user, ...AS_JSON] }),
+  parseListing: parseAds,
+  history: {
+    command: (ids) => ({ argv: ['condor_history', ...ids, '-scanlimit', String(HISTORY_SCANNED), ...AS_JSON] }),
+    parse: parseAds,
+  },
+  cancel: (ids) => ({ argv: ['condor_rm', ...ids] }),
+  noSuchJob: /not found|Couldn't find|already marked for removal/i,
+
+  demandOf: (job) => bareDemand(job, /duration/i),
+};
+
+function commands({ name, job, arraySize, script, log, after }: JobRequest): string[] {
+  const output = log(arraySize === null ? '0' : '$(ProcId)');
+  const generated = [
+    `batch_name = ${name}`,
+    'executable = /bin/bash',
+    `arguments = "runtime/unwrap.sh ${script} $(ProcId)"`,
+    'transfer_executable = false',
+    'should_transfer_files = NO',
+    job.account !== null && `accounting_group = ${job.account}`,
+    `request_cpus = ${job.cores}`,
+    job.memory !== null && `request_memory = ${Math.max(1, Math.floor(job.memory / 1024 ** 2))}`,
+    job.gpus > 0 && `request_gpus = ${job.gpus}`,
+    job.walltime !== null && `allowed_execute_duration = ${job.walltime}`,
+    after !== null && 'hold = true',
+    'periodic_remove = JobStatus == 1 && NumJobStarts > 0', // evicted: a second run would find the first one's files
+    `output = ${output}`,
+    `error = ${output}`,
+  ];
+  // `request_memory`, `RequestMemory` and `+RequestMemory` are one thing.
+  return withOwnDirectives(generated, job, (line) => [line.replace(/^\+|^my\.|_|\s*=.*/gi, '').toLowerCase()]);
+}

@@ -1,0 +1,80 @@
+/** IBM Spectrum LSF 10.1, from its command reference. */
+import {
+  bareDemand,
+  bashScript,
+  blaming,
+  formatClock,
+  shellCommand,
+  spreading,
+  trialByStatus,
+  withOwnDirectives,
+} from '../common';
+import type { Dialect, JobRequest } from '../dialect';
+import { JOB_FIELDS, parseJobs, parseQueues } from './reports';
+
+export const lsf: Dialect = {
+  render: (request, body) => bashScript('#BSUB', directives(request), body),
+  index: '$((LSB_JOBINDEX - 1))',
+  firstLogIndex: 1,
+  onEachNode: spreading('lsf'),
+  nodeCommands: { list: 'bjobs -noheader -o jobid -u "$(id -un)"', cancelPending: 'bkill' },
+
+  submitProgram: 'bsub',
+  // bsub reads directives only from its input, and so never learns the script's path unless it is told.
+  submit: (path) => shellCommand('bsub', 'exec bsub -Jd "$1" <"$1"', path),
+  trial: () => ({ argv: ['bsub', '-V'] }),
+  parseTrial: trialByStatus,
+  blame: blaming([
+    [/No such queue|cannot use the queue|Queue has been closed/i, 'queue'],
+    [/project/i, 'account'],
+    [/RUNLIMIT/i, 'walltime'],
+    [/MEMLIMIT/i, 'memory'],
+    [/gpu/i, 'gpus'],
+    [/Too (many|few) (processors|tasks)/i, 'cores'],
+    [/array|Pending job threshold/i, 'jobs'],
+    [/resource requirement|illegal option/i, 'directives'],
+  ]),
+  parseSubmissionId: (stdout) => /^Job <(\d+)> is submitted/m.exec(stdout)?.[1],
+  jobId: (submissionId, index) => (index === null ? submissionId : `${submissionId}[${index + 1}]`),
+
+  listProgram: 'bjobs',
+  list: (user) => ({ argv: ['bjobs', '-a', '-u', user, '-json', '-o', JOB_FIELDS.join(' ')] }),
+  parseListing: parseJobs,
+  cancel: (ids) => ({ argv: ['bkill', ...ids] }),
+  noSuchJob: /No (\w+ )?job found|already finished|is not found/i,
+
+  queues: { command: { argv: ['bqueues', '-l'] }, parse: parseQueues },
+  demandOf: (job) => bareDemand(job, /(^|\s)-[qW]\b/),
+};
+
+function directives({ name, job, arraySize, log, after }: JobRequest): string[] {
+  const { nodes, cores, walltime } = job;
+  const generated = [
+    `-J "${name}${arraySize === null ? '' : `[1-${arraySize}]`}"`,
+    job.queue !== null && `-q ${job.queue}`,
+    job.account !== null && `-P ${job.account}`,
+    `-n ${nodes * cores}`,
+    nodes * cores > 1 && `-R "span[${nodes > 1 ? `ptile=${cores}` : 'hosts=1'}]"`,
+    // The figure is dask-jobqueue's. Without its unit, each site's LSF_UNIT_FOR_LIMITS would apply.
+    job.memory !== null && `-M ${Math.ceil(job.memory / 1e6)}MB`,
+    walltime !== null && `-W ${formatClock(Math.ceil(walltime / 60) * 60).slice(0, -3)}`,
+    job.gpus > 0 && `-gpu "num=${job.gpus}:j_exclusive=yes"`,
+    job.exclusive && '-x',
+    after !== null && `-w "started(${after})"`,
+    '-rn',
+    `-o ${log(arraySize === null ? '1' : '%I')}`,
+  ];
+  return withOwnDirectives(generated, job, subjectsOf);
+}
+
+/** Several `-R` add up, so only one with a `span`, or a bare one among the skipped, stands for ours. */
+function subjectsOf(directive: string): string[] {
+  return directive.split(/\s+(?=-[A-Za-z])/).flatMap((part) => {
+    const [option = '', ...values] = part.split(/\s+/);
+    if (option !== '-R') return [option];
+    return [
+      ...(values.length === 0 || part.includes('span[') ? ['-R'] : []),
+      ...(part.includes('ngpus') ? ['-gpu'] : []),
+    ];
+  });
+}

@@ -1,0 +1,87 @@
+/** Reads what bjobs and bqueues print. */
+import type { JobFault } from '../../../model/observation';
+import type { Queue } from '../../../model/site';
+import { AWAITS_SCHEDULER, type Verdict, bareQueue, exited, faulted, plainly } from '../common';
+import type { QueueRow } from '../dialect';
+
+export const JOB_FIELDS = [
+  ...['jobid', 'jobindex', 'stat', 'exit_code', 'exit_reason', 'pend_reason'],
+  ...['exec_host', 'runtimelimit', 'job_description'],
+];
+
+type Listed = Readonly<Record<string, string | undefined>>;
+
+const KILLED_FOR: readonly (readonly [RegExp, JobFault])[] = [
+  [/^TERM_(RUNLIMIT|CPULIMIT|DEADLINE|WINDOW)/, 'walltime-exceeded'],
+  [/^TERM_(MEMLIMIT|SWAP)/, 'out-of-memory'],
+  [/^TERM_PREEMPT/, 'preempted'],
+  [/^TERM_(ZOMBIE|REMOVE_HUNG_JOB)/, 'node-failure'],
+];
+const CANCELLED = /^TERM_(FORCE_|BUCKET_)?(OWNER|ADMIN|KILL)/;
+
+export function parseJobs(stdout: string): QueueRow[] | undefined {
+  if (/^\s*(No (\w+ )?job found\s*)?$/.test(stdout)) return [];
+  let records: readonly Listed[];
+  try {
+    // A busy LSF says so on the same stream, before the answer.
+    ({ RECORDS: records = [] } = JSON.parse(stdout.slice(stdout.indexOf('{'))) as { RECORDS?: Listed[] });
+  } catch {
+    return undefined;
+  }
+  return records.flatMap((job) => {
+    const { JOBID: submissionId, JOBINDEX: index, EXEC_HOST: hosts = '', JOB_DESCRIPTION: script = '' } = job;
+    if (!submissionId || !job.STAT) return [];
+    const id = Number(index) ? `${submissionId}[${index}]` : submissionId;
+    const nodes = [...new Set(hosts.split(':').map((host) => host.replace(/^\d+\*/, '')))].filter(Boolean);
+    const walltime = parseFloat(job.RUNTIMELIMIT ?? '') * 60 || undefined;
+    return [{ id, submissionId, script, nodes, walltime, exitStatus: null, ...interpret(job) }];
+  });
+}
+
+/** Of two run limits, the first is the queue's default and the second its most. */
+export function parseQueues(stdout: string): Queue[] {
+  return stdout.split(/^(?=QUEUE: )/m).flatMap((text) => {
+    const name = /^QUEUE: (\S+)/.exec(text)?.[1];
+    const most = text.split('MAXIMUM LIMITS').at(text.includes('DEFAULT LIMITS') ? 1 : -1) ?? '';
+    const walltime = Number(/^ *RUNLIMIT\s*\n *([\d.]+) min/m.exec(most)?.[1]) * 60 || null;
+    const isDefault = /This is (the|one of the) default queue/.test(text);
+    return name === undefined ? [] : [bareQueue({ name, isDefault, isOpen: /\bOpen:/.test(text), walltime })];
+  });
+}
+
+function interpret(job: Listed): Verdict & { exitStatus?: number | null } {
+  const { STAT: state = '', EXIT_REASON: ending = '', EXIT_CODE: code } = job;
+  const waiting = job.PEND_REASON?.trim().replace(/;$/, '') ?? '';
+  const term = ending.replace(/:.*/, '');
+  switch (state) {
+    case 'PEND':
+    case 'WAIT':
+    case 'PROV':
+    case 'FWD_PEND':
+      if (/never satisfied/i.test(waiting)) return faulted('pending', 'request-unsatisfiable', state, waiting);
+      return plainly(
+        'pending',
+        waiting || null,
+        /dependency condition/i.test(waiting) ? AWAITS_SCHEDULER : waiting || null,
+      );
+    case 'PSUSP':
+      return plainly('pending', state, 'held');
+    case 'RUN':
+      return plainly('running');
+    case 'USUSP':
+    case 'SSUSP':
+      return plainly('suspended');
+    case 'DONE':
+      return exited(0);
+    case 'ZOMBI':
+      return faulted('failed', 'node-failure', state);
+    case 'EXIT': {
+      const fault = KILLED_FOR.find(([pattern]) => pattern.test(term))?.[1];
+      if (fault) return faulted('failed', fault, term);
+      if (CANCELLED.test(term)) return plainly('cancelled');
+      return { ...exited(Number(code) || null), ...(term !== '' && { reason: term, explanation: ending }) };
+    }
+    default:
+      return plainly('unknown', state, state === 'UNKWN' ? 'LSF has lost touch with its node' : `LSF says ${state}`);
+  }
+}

@@ -1,0 +1,99 @@
+/** PBS Professional and OpenPBS, from OpenPBS's manual pages and source. */
+import type { Command } from '../../../connection/relayProtocol';
+import {
+  bareDemand,
+  bashScript,
+  blaming,
+  formatClock,
+  qsubSubjects,
+  shellCommand,
+  spreading,
+  trialByStatus,
+  withOwnDirectives,
+} from '../common';
+import { type Dialect, type JobRequest, WRONG_SYSTEM } from '../dialect';
+import { parseJobs, parseQueues } from './qstat';
+
+/** Three systems have a `qsub`, and the other two would take a script and misread it. */
+const REFUSE_OTHERS = `case $(qsub --version 2>&1) in
+  [Vv]ersion:*) echo 'This site runs Torque, which Muster does not support.' >&2; exit ${WRONG_SYSTEM};;
+  *GE\\ [0-9]*|*invalid\\ option\\ argument*) echo 'This site runs Grid Engine, which is "backend: sge".' >&2; exit ${WRONG_SYSTEM};;
+esac`;
+
+/** Its JSON can be invalid, so this reads `-f`. `-u` would change the format, so qselect picks the jobs. */
+const LIST = 'set -f; ids=$(qselect -u "$1") || exit; [ -z "$ids" ] || exec qstat -f -t $ids';
+
+function qsub(path: string, then: string): Command {
+  return { ...shellCommand('qsub', `${REFUSE_OTHERS}\n${then}`, path), unset: ['PBS_DPREFIX'] };
+}
+
+export const pbs: Dialect = {
+  render: (request, body) => bashScript('#PBS', directives(request), body),
+  index: '${PBS_ARRAY_INDEX:-0}',
+  firstLogIndex: 0,
+  onEachNode: spreading('pbs'),
+  nodeCommands: {
+    list: 'qselect -u "$(id -un)"',
+    cancelPending: 'qdel',
+  },
+
+  submitProgram: 'qsub',
+  submit: (path) => qsub(path, 'exec qsub "$1"'),
+  trial: (path) => qsub(path, 'qsub --version'),
+  parseTrial: trialByStatus,
+  blame: blaming([
+    [/Unknown queue|Queue is not enabled|Access to queue is denied|Unauthorized Request/i, 'queue'],
+    [/account|project/i, 'account'],
+    [/walltime/i, 'walltime'],
+    [/ngpus/i, 'gpus'],
+    [/\bmem\b/i, 'memory'],
+    [/ncpus/i, 'cores'],
+    [/array|Maximum number of jobs|would exceed/i, 'jobs'],
+    [/directive error|Unknown resource|illegal/i, 'directives'],
+  ]),
+  parseSubmissionId: (stdout) => /^\d+(\[\])?(\.[\w.-]+)?$/m.exec(stdout)?.[0],
+  jobId: (submissionId, index) => submissionId.replace('[]', `[${index ?? ''}]`),
+
+  listProgram: 'qstat',
+  list: (user) => shellCommand('qstat', LIST, user),
+  parseListing: parseJobs,
+  history: { command: (ids) => ({ argv: ['qstat', '-x', '-f', '-t', ...ids] }), parse: parseJobs },
+  cancel: (ids) => ({ argv: ['qdel', ...ids] }),
+  noSuchJob: /Job has finished|Unknown Job Id|invalid for state of job/i,
+
+  queues: { command: shellCommand('qstat', 'qstat -B -f; qstat -Q -f'), parse: parseQueues },
+  demandOf: (job) => bareDemand(job, /(^|\s)-q|walltime/),
+};
+
+function directives({ name, job, arraySize, log, after }: JobRequest): string[] {
+  const isArray = arraySize !== null && arraySize > 1; // PBS refuses an array of one
+  const chunk = [
+    `select=${job.nodes}`,
+    `ncpus=${job.cores}`,
+    job.memory !== null && `mem=${formatMemory(job.memory)}`,
+    job.gpus > 0 && `ngpus=${job.gpus}`,
+  ];
+  const place = [job.nodes > 1 && 'scatter', job.exclusive && 'excl'].filter(Boolean).join(':');
+  const generated = [
+    `-N ${name}`,
+    isArray ? `-J 0-${arraySize - 1}` : '-r n',
+    job.queue !== null && `-q ${job.queue}`,
+    job.account !== null && `-A ${job.account}`,
+    `-l ${chunk.filter(Boolean).join(':')}`,
+    place !== '' && `-l place=${place}`,
+    job.walltime !== null && `-l walltime=${formatClock(job.walltime)}`,
+    after !== null && `-W depend=after:${after}`,
+    '-S /bin/bash',
+    '-j oe',
+    `-o ${log(isArray ? '^array_index^' : '0')}`,
+  ];
+  // PBS refuses `select` beside a job-wide request for what a chunk holds.
+  return withOwnDirectives(generated, job, (directive) =>
+    qsubSubjects(directive).map((subject) => subject.replace(/^-l (ncpus|mem|gpu|nodes)$/, '-l select')),
+  );
+}
+
+/** Rounds up as dask-jobqueue does, so that a site's known-good requests stay the same. */
+function formatMemory(bytes: number): string {
+  return bytes >= 10 * 1024 ** 3 ? `${Math.ceil(bytes / 1024 ** 3)}GB` : `${Math.ceil(bytes / 1024 ** 2)}MB`;
+}

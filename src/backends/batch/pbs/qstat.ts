@@ -1,0 +1,85 @@
+/** Reads `qstat -f`. Exit statuses below zero are from OpenPBS's job.h. */
+import type { JobFault } from '../../../model/observation';
+import type { Queue } from '../../../model/site';
+import { AWAITS_SCHEDULER, type Verdict, bareQueue, exited, faulted, parseClock, plainly } from '../common';
+import type { QueueRow } from '../dialect';
+
+type Attributes = Readonly<Record<string, string | undefined>>;
+
+const KILLED_FOR: Readonly<Record<string, JobFault>> = {
+  '-29': 'walltime-exceeded',
+  '-28': 'walltime-exceeded',
+  '-27': 'out-of-memory',
+  '-26': 'out-of-memory',
+  '-20': 'node-failure',
+  '-14': 'node-failure',
+  '-4': 'node-failure',
+};
+const DELETED = 256 + 15;
+
+export function parseJobs(stdout: string): QueueRow[] | undefined {
+  const jobs = blocksOf(stdout, 'Job Id');
+  if (jobs.size === 0 && stdout.trim() !== '') return undefined;
+  return [...jobs].flatMap(([id, own]) => {
+    const submissionId = id.replace(/\[\d+\]/, '[]');
+    if (id.includes('[]')) return [];
+    // A queued subjob has nothing to say of its own: it is the array that is held, or cannot run.
+    const array = jobs.get(submissionId) ?? own;
+    const isWaiting = own.job_state === 'Q' && !Number(own.run_count);
+    const job = isWaiting
+      ? { ...array, job_state: array.job_state === 'B' ? 'Q' : array.job_state, run_count: '0' }
+      : own;
+    const nodes = own.exec_host?.split('+').map((chunk) => chunk.replace(/[:/].*/, '')) ?? [];
+    const script = (own.Submit_arguments ?? array.Submit_arguments ?? '').trim();
+    const walltime = parseClock(own['Resource_List.walltime']);
+    return [{ id, submissionId, script, walltime, nodes: [...new Set(nodes)], exitStatus: null, ...interpret(job) }];
+  });
+}
+
+export function parseQueues(stdout: string): Queue[] {
+  const [server] = blocksOf(stdout, 'Server').values();
+  return [...blocksOf(stdout, 'Queue')].map(([name, queue]) =>
+    bareQueue({
+      name,
+      isDefault: name === server?.default_queue,
+      isOpen: queue.enabled === 'True' && queue.from_route_only !== 'True',
+      walltime: parseClock(queue['resources_max.walltime'] ?? server?.['resources_max.walltime']) ?? null,
+    }),
+  );
+}
+
+function interpret(job: Attributes): Verdict & { exitStatus?: number | null } {
+  const { job_state: state = '', comment = '', Exit_status: status, depend } = job;
+  if (status !== undefined && /^[EFX]$/.test(state))
+    return { ...ending(Number(status)), ...(state === 'E' && { state: 'running' }) };
+  if (/^[FX]$/.test(state)) return plainly('cancelled');
+  if (/^[REB]$/.test(state)) return plainly('running');
+  if (/^[SU]$/.test(state)) return plainly('suspended');
+  if (!/^[QHWTM]$/.test(state)) return plainly('unknown', state, `PBS says ${state}`);
+  if (state === 'H' && /too many failed attempts/.test(comment)) return faulted('pending', 'job-held', state, comment);
+  if (Number(job.run_count) > 0 && job.stime)
+    return faulted('pending', 'preempted', 'requeued', 'PBS took its nodes, and queued it again');
+  if (state === 'H') return plainly('pending', state, depend?.startsWith('after:') ? AWAITS_SCHEDULER : 'held');
+  const [, verdict, why] = /^(Not Running|Can Never Run): (.*)/.exec(comment) ?? [];
+  if (verdict === 'Can Never Run') return faulted('pending', 'request-unsatisfiable', verdict, why);
+  return plainly('pending', why ?? null);
+}
+
+function ending(status: number): Verdict & { exitStatus?: number | null } {
+  const [fault, reason] = [KILLED_FOR[status], `Exit_status ${status}`];
+  if (fault) return faulted('failed', fault, reason);
+  if (status === DELETED) return plainly('cancelled');
+  return status < 0 ? plainly('failed', reason, 'PBS could not run it') : exited(status > 256 ? status - 128 : status);
+}
+
+/** A value that is too long goes on after a newline and a tab, which some sites turn into eight spaces. */
+function blocksOf(text: string, heading: string): Map<string, Attributes> {
+  const blocks = text.replace(/\r?\n(\t| {8})/g, '').split(/^(?=\S)/m);
+  return new Map(
+    blocks.flatMap((block) => {
+      const name = new RegExp(`^${heading}: *(\\S+)`).exec(block)?.[1];
+      const pairs = [...block.matchAll(/^ +(\S+) = (.*)/gm)].map(([, key = '', value = '']) => [key, value] as const);
+      return name === undefined ? [] : [[name, Object.fromEntries(pairs)] as const];
+    }),
+  );
+}

@@ -1,0 +1,83 @@
+/** Grid Engine. Memory, GPUs and parallel environments are each site's own, so these are only the usual names. */
+import {
+  bareDemand,
+  bashScript,
+  blaming,
+  formatClock,
+  qsubSubjects,
+  shellCommand,
+  spreading,
+  trialByStatus,
+  withOwnDirectives,
+} from '../common';
+import type { Dialect, JobRequest } from '../dialect';
+import { parseAccounting, parseJobs, parseQueues } from './reports';
+
+/** Only `-j` tells a job's script, and why it waits. It fails when no job matches. */
+const LIST = `qstat -xml -r -u "$1" && { qstat -j 'muster-*' 2>/dev/null || :; }`;
+
+export const sge: Dialect = {
+  render: (request, body) => bashScript('#$', directives(request), body),
+  index: '$((SGE_TASK_ID - 1))',
+  firstLogIndex: 1,
+  onEachNode: spreading('sge'),
+  nodeCommands: { list: 'qstat -u "$(id -un)"', cancelPending: 'qdel' },
+  releaseProgram: 'qrls',
+
+  submitProgram: 'qsub',
+  submit: (path) => ({ argv: ['qsub', '-terse', path] }),
+  trial: (path) => ({ argv: ['qsub', '-w', 'v', path] }),
+  parseTrial: trialByStatus,
+  blame: blaming([
+    [/unknown queue/i, 'queue'],
+    [/project/i, 'account'],
+    [/h_rt/, 'walltime'],
+    [/parallel environment|unknown resource|\bPE\b/i, 'directives'],
+    [/gpu/i, 'gpus'],
+    [/mem_free/, 'memory'],
+    [/array|jobs are allowed/i, 'jobs'],
+  ]),
+  parseSubmissionId: (stdout) => /^(\d+)(?:\.\d+-\d+:\d+)?$/m.exec(stdout)?.[1],
+  jobId: (submissionId, index) => (index === null ? submissionId : `${submissionId}.${index + 1}`),
+
+  listProgram: 'qstat',
+  list: (user) => shellCommand('qstat', LIST, user),
+  parseListing: parseJobs,
+  history: {
+    command: (ids) => shellCommand('qacct', 'for id; do qacct -d 14 -j "$id"; done', ...ids),
+    parse: parseAccounting,
+  },
+  cancel: (ids) => ({ argv: ['qdel', ...ids] }),
+  noSuchJob: /does not exist|do not exist|already in deletion/,
+
+  queues: {
+    command: shellCommand('qconf', 'for queue in $(qconf -sql); do qconf -sq "$queue"; done'),
+    parse: parseQueues,
+  },
+  demandOf: (job) => bareDemand(job, /(^|\s)-q|h_rt/),
+};
+
+function directives({ name, job, arraySize, log, after }: JobRequest): string[] {
+  const generated = [
+    `-N ${name}`,
+    arraySize !== null && `-t 1-${arraySize}`,
+    job.queue !== null && `-q ${job.queue}`,
+    job.account !== null && `-P ${job.account}`,
+    job.walltime !== null && `-l h_rt=${formatClock(job.walltime)}`,
+    job.cores > 1 && `-pe smp ${job.cores}`,
+    job.memory !== null && `-l mem_free=${Math.ceil(job.memory / job.cores / 1024 ** 2)}M`, // for each slot
+    job.gpus > 0 && `-l gpu=${job.gpus}`,
+    job.exclusive && '-l exclusive=true',
+    after !== null && '-h',
+    '-S /bin/bash',
+    '-r n',
+    '-cwd',
+    '-j y',
+    `-o ${log(arraySize === null ? '1' : '$TASK_ID')}`,
+  ];
+  return withOwnDirectives(generated, job, (directive) =>
+    qsubSubjects(directive).map((subject) =>
+      subject.replace(/^-l (\w*mem\w*|h_data|h_rss|vf|virtual_free)$/, '-l mem_free'),
+    ),
+  );
+}

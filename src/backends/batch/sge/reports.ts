@@ -1,0 +1,126 @@
+/** Reads what qstat, qacct and qconf print. */
+import { XMLParser } from 'fast-xml-parser';
+import { range } from '../../../model/collections';
+import type { Queue } from '../../../model/site';
+import { AWAITS_SCHEDULER, type Verdict, bareQueue, exited, faulted, parseClock, plainly } from '../common';
+import type { QueueRow } from '../dialect';
+
+interface Listed {
+  readonly JB_job_number: string;
+  readonly state: string;
+  readonly queue_name?: string;
+  readonly tasks?: string;
+  readonly hard_request?: readonly { readonly name: string; readonly '#text': string }[];
+}
+
+interface Section {
+  readonly job_list?: readonly Listed[];
+  readonly 'Queue-List'?: readonly Section[];
+}
+
+const LISTS = ['job_list', 'Queue-List', 'hard_request'];
+const MOST_TASKS = 100_000;
+const END_OF_XML = '</job_info>';
+const xml = new XMLParser({
+  parseTagValue: false,
+  ignoreAttributes: (name) => name !== 'name',
+  attributeNamePrefix: '',
+  isArray: (tag) => LISTS.includes(tag),
+});
+
+/** `qstat -xml -r`, which the text of `qstat -j` may follow. */
+export function parseJobs(stdout: string): QueueRow[] | undefined {
+  const end = stdout.lastIndexOf(END_OF_XML) + END_OF_XML.length;
+  if (end < END_OF_XML.length) return undefined;
+  const { job_info: root } = xml.parse(stdout.slice(0, end)) as { job_info?: Record<string, Section | undefined> };
+  const details = new Map(recordsOf(stdout.slice(end)).map((text) => [field(text, 'job_number:'), text]));
+  const jobsIn = (section: Section | undefined): Listed[] => [
+    ...(section?.job_list ?? []),
+    ...(section?.['Queue-List'] ?? []).flatMap(jobsIn),
+  ];
+  return [root?.queue_info, root?.job_info].flatMap(jobsIn).flatMap((job) => {
+    const { JB_job_number: submissionId, state, queue_name: queue = '', tasks, hard_request: requests } = job;
+    const detail = details.get(submissionId) ?? '';
+    const row = {
+      ...interpret(state, detail),
+      ...{ submissionId, script: field(detail, 'script_file:') ?? '', exitStatus: null },
+      nodes: queue.includes('@') ? [queue.replace(/.*@/, '')] : [],
+      walltime: parseClock(requests?.find(({ name }) => name === 'h_rt')?.['#text']),
+    };
+    return tasks
+      ? expand(tasks).map((task) => ({ ...row, id: `${submissionId}.${task}` }))
+      : [{ ...row, id: submissionId }];
+  });
+}
+
+/** `failed` codes are from sge_status(5). */
+export function parseAccounting(stdout: string): QueueRow[] {
+  return recordsOf(stdout).flatMap((text) => {
+    const [submissionId, task, failed = '0'] = ['jobnumber', 'taskid', 'failed'].map((name) => field(text, name));
+    if (submissionId === undefined) return [];
+    const [code, why = failed] = failed.split(/ *: /);
+    const status = parseInt(field(text, 'exit_status') ?? '');
+    const verdict =
+      code === '37'
+        ? faulted(
+            'failed',
+            'walltime-exceeded',
+            failed,
+            'it reached its walltime, or its limit on CPU time or virtual memory',
+          )
+        : code === '0' || code === '100'
+          ? exited(status)
+          : plainly('failed', failed, why);
+    const id = Number(task) ? `${submissionId}.${task}` : submissionId;
+    return [{ id, submissionId, script: '', nodes: [], exitStatus: null, ...verdict }];
+  });
+}
+
+/** A job that names no queue may run in any, so the one that allows most stands for the default. */
+export function parseQueues(stdout: string): Queue[] {
+  const queues = stdout.split(/^(?=qname )/m).flatMap((text) => {
+    const name = field(text, 'qname');
+    return name === undefined ? [] : [{ name, walltime: parseClock(field(text, 'h_rt')) ?? null }];
+  });
+  const longest = Math.max(...queues.map(({ walltime }) => walltime ?? Infinity));
+  const general = queues.find(({ walltime }) => (walltime ?? Infinity) === longest);
+  return queues.map((queue) => bareQueue({ ...queue, isOpen: true, isDefault: queue === general }));
+}
+
+/** The letters combine, as in `hqw` and `dr`. */
+function interpret(state: string, detail: string): Verdict {
+  if (state.includes('E')) {
+    const why = /^error reason +\d+: +(?:\S+ \S+ \[.*?\]: )?(.*)/m.exec(detail)?.[1];
+    return faulted('pending', 'job-held', state, why ?? 'it is in an error state');
+  }
+  if (state.includes('Rq'))
+    return faulted('pending', 'preempted', state, 'Grid Engine took its node, and queued it again');
+  if (/[sSTN]/.test(state)) return plainly('suspended');
+  if (/[rt]/.test(state)) return plainly('running');
+  if (!state.includes('w')) return plainly('unknown', state, `Grid Engine says ${state}`);
+  if (state.includes('h')) return plainly('pending', state, `held, or ${AWAITS_SCHEDULER}`);
+  const reasons =
+    /^scheduling info: +([^]*)/m
+      .exec(detail)?.[1]
+      ?.split('\n')
+      .map((line) => line.trim()) ?? [];
+  const why =
+    reasons.find((line) => /cannot run|not allowed/.test(line)) ?? reasons.findLast((line) => /^[^(]/.test(line));
+  return plainly('pending', why ? state : null, why ?? null);
+}
+
+/** Such as `1,4-10:2`. */
+function expand(tasks: string): number[] {
+  return tasks.split(',').flatMap((part) => {
+    const [first = 1, last = first, step = 1] = part.split(/[-:]/).map(Number);
+    return range(Math.min(MOST_TASKS, Math.floor((last - first) / step) + 1) || 0).map((at) => first + at * step);
+  });
+}
+
+function recordsOf(text: string): string[] {
+  return text.split(/^={20,}$/m);
+}
+
+function field(text: string, name: string): string | undefined {
+  return new RegExp(`^${name} +(.*?) *$`, 'm').exec(text)?.[1];
+}
