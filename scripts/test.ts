@@ -5,6 +5,7 @@ import { existsSync, readFileSync, readdirSync, rmSync } from 'node:fs';
 import { constants, setPriority } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { startLab } from './lab';
 import {
   codeServer,
   conda,
@@ -13,25 +14,9 @@ import {
   installDebianPackages,
   lintEnvironment,
   oldClick,
-  oldPython,
   run,
   which,
 } from './toolchain';
-
-const LAB_PACKAGES = [
-  'iproute2',
-  'nftables',
-  'munge',
-  'slurmctld',
-  'slurmd',
-  'slurm-client',
-  'openssh-server',
-  'openssh-client',
-  'libpam-oath',
-  'tcsh',
-  'openssl',
-  'python3',
-];
 
 type Print = (text: string) => void;
 
@@ -39,7 +24,7 @@ interface Stage {
   readonly needsLab?: boolean;
   /** Why it cannot run on this machine. */
   readonly obstacle?: string | undefined;
-  readonly prepare?: () => void;
+  readonly preparations?: readonly (() => unknown)[];
   readonly run: (print: Print) => Promise<boolean>;
 }
 
@@ -112,41 +97,44 @@ function suite(name: string): Stage['run'] {
 
 const noLab = process.getuid?.() !== 0 ? 'the lab needs root' : which('apt-get') ? undefined : 'the lab needs Debian';
 
-const STAGES: Readonly<Record<string, Stage>> = {
-  lint: { prepare: lintEnvironment, run: lint },
-  unit: { run: suite('unit') },
-  local: { prepare: oldClick, run: suite('local') },
-  site: {
-    needsLab: true,
-    obstacle: noLab,
-    prepare() {
-      installDebianPackages(LAB_PACKAGES);
-      databricksSdk();
-      oldClick();
-      oldPython();
-    },
-    run: suite('site'),
-  },
-  editor: {
-    needsLab: true,
-    obstacle: noLab ?? (conda() ? undefined : 'code-server needs micromamba or conda'),
-    prepare() {
-      installDebianPackages([...LAB_PACKAGES, 'chromium', 'fonts-dejavu-core']);
-      codeServer();
-      run('npm', ['run', '--silent', 'package']);
-    },
-    run: suite('editor'),
-  },
-};
+const noEditor = noLab ?? (conda() ? undefined : 'code-server needs micromamba or conda');
 
-async function runInTurn(stages: readonly [string, Stage][], print: Print): Promise<Outcome[]> {
+function prepareEditor(): void {
+  installDebianPackages(['chromium', 'fonts-dejavu-core']);
+  codeServer();
+  run('npm', ['run', '--silent', 'package']);
+}
+
+const STAGES = {
+  lint: { preparations: [lintEnvironment], run: lint },
+  unit: { run: suite('unit') },
+  local: { preparations: [oldClick], run: suite('local') },
+  editor: { obstacle: noEditor, preparations: [prepareEditor], run: suite('editor') },
+  hosts: {
+    needsLab: true,
+    obstacle: noEditor,
+    preparations: [prepareEditor, databricksSdk, oldClick],
+    run: suite('hosts'),
+  },
+  'editor-site': { needsLab: true, obstacle: noEditor, preparations: [prepareEditor], run: suite('editor-site') },
+  site: { needsLab: true, obstacle: noLab, run: suite('site') },
+} satisfies Record<string, Stage>;
+
+type StageName = keyof typeof STAGES;
+
+const isChosen = (name: string): boolean => chosen.length === 0 || chosen.includes(name);
+
+async function runInTurn(names: readonly StageName[], print: Print): Promise<Outcome[]> {
   const outcomes: Outcome[] = [];
-  for (const [name, stage] of stages) {
+  for (const name of names.filter(isChosen)) {
+    const stage: Stage = STAGES[name];
     if (stage.obstacle !== undefined) {
       outcomes.push({ name, ok: process.env.CI !== 'true', note: `skipped: ${stage.obstacle}` });
       continue;
     }
-    print(`\n== ${name} ==\n`);
+    print(`
+== ${name} ==
+`);
     const started = Date.now();
     const ok = await stage.run(print);
     outcomes.push({ name, ok, note: `${ok ? 'ok' : 'FAILED'} in ${Math.round((Date.now() - started) / 1000)} s` });
@@ -154,35 +142,41 @@ async function runInTurn(stages: readonly [string, Stage][], print: Print): Prom
   return outcomes;
 }
 
-/** The lab's stages mostly wait, so they run beside the others. Their output is held until those have finished. */
-async function runSideBySide(stages: readonly [string, Stage][]): Promise<Outcome[]> {
+/** Slurm's stages mostly wait, so they run beside the others. Their output is held until those have finished. */
+async function runSideBySide(): Promise<Outcome[]> {
   const show: Print = (text) => process.stdout.write(text);
   let held: string[] | undefined = [];
-  const onLab = runInTurn(
-    stages.filter(([, { needsLab }]) => needsLab),
-    (text) => (held ? held.push(text) : show(text)),
-  );
-  const offLab = await runInTurn(
-    stages.filter(([, { needsLab }]) => !needsLab),
-    show,
-  );
+  const hold: Print = (text) => (held ? held.push(text) : show(text));
+  const onHosts = runInTurn(['hosts'], show);
+  // `site` kills nodes and closes ports, so it has the lab to itself.
+  const onSlurm = Promise.all([runInTurn(['editor-site'], hold), onHosts]).then(async ([first]) => [
+    ...first,
+    ...(await runInTurn(['site'], hold)),
+  ]);
+  const others = [...(await onHosts), ...(await runInTurn(['lint', 'unit', 'local', 'editor'], show))];
   show(held.join(''));
   held = undefined;
-  return [...offLab, ...(await onLab)];
+  return [...others, ...(await onSlurm)];
 }
 
 async function main(): Promise<void> {
   const unknown = chosen.find((name) => !(name in STAGES));
   if (unknown !== undefined)
     throw new Error(`There is no stage "${unknown}". Choose from: ${Object.keys(STAGES).join(', ')}.`);
-  const stages = Object.entries(STAGES).filter(([name]) => chosen.length === 0 || chosen.includes(name));
+  const stages = Object.entries<Stage>(STAGES).flatMap(([name, stage]) =>
+    isChosen(name) && stage.obstacle === undefined ? [stage] : [],
+  );
 
   run('npm', ['run', '--silent', 'build']);
   testEnvironment();
-  for (const [, { obstacle, prepare }] of stages) if (obstacle === undefined) prepare?.();
-  const outcomes = await runSideBySide(stages);
+  for (const prepare of new Set(stages.flatMap(({ preparations = [] }) => preparations))) prepare();
+  if (stages.some(({ needsLab }) => needsLab)) {
+    startLab();
+    process.env.LAB_IS_UP = 'true';
+  }
+  const outcomes = await runSideBySide();
 
-  console.log(`\n${outcomes.map(({ name, note }) => `${name.padEnd(8)}${note}`).join('\n')}`);
+  console.log(`\n${outcomes.map(({ name, note }) => `${name.padEnd(13)}${note}`).join('\n')}`);
   if (outcomes.some(({ ok, note }) => !ok && note.startsWith('skipped')))
     console.log('With CI=true, a skipped suite is a failure.');
   console.log(`${totals.passes} passed, ${totals.failures} failed`);

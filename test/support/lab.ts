@@ -1,13 +1,11 @@
-import { execFileSync, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { oldPython, testEnvironment } from '../../scripts/toolchain';
+import { LAB, LAB_SCRIPT as SCRIPT, labEnvironment, startLab } from '../../scripts/lab';
 import { ROOT, output, start, until } from './basics';
 import { Laptop } from './laptop';
 
-const SCRIPT = join(ROOT, 'test', 'lab', 'lab.sh');
-export const LAB = join(tmpdir(), 'muster-lab');
+export { LAB };
 export const SSH_CONFIG = join(LAB, 'ssh_config');
 export const LAB_HOME = join(LAB, 'home', 'alice');
 export const LAB_PYTHON = '/run/python/bin/python';
@@ -21,19 +19,25 @@ export const ON_LAB = {
   walltime: '20m',
 };
 
-const env = { ...process.env, LAB_DIR: LAB, LAB_PYTHON: testEnvironment(), LAB_OLD_PYTHON: oldPython() };
-let isUp = false;
+const env = labEnvironment();
+let isUp = process.env.LAB_IS_UP === 'true';
 
-/** Call inside `describe`. The lab starts once for the whole run, and each suite leaves its queue empty. */
-export function useLab() {
+/** Call inside `describe`, for suites that leave Slurm alone. The lab starts once, unless `npm test` has started it. */
+export function useHosts() {
   before(() => {
-    if (isUp) return;
-    execFileSync(SCRIPT, ['up'], { env, stdio: 'pipe' });
+    if (!isUp) startLab();
     isUp = true;
-    process.on('exit', () => execFileSync(SCRIPT, ['down'], { env }));
-    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
   });
+}
+
+/** The same, for suites that use Slurm. Each leaves its queue empty. */
+export function useLab() {
+  useHosts();
   after(clearQueue);
+}
+
+export function startGridEngine() {
+  return output(join(ROOT, 'test', 'lab', 'sge.sh'), [], { env });
 }
 
 export function labLaptop() {

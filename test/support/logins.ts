@@ -1,7 +1,7 @@
 /** The lab's other accounts: see write_logins in test/lab/lab.sh. */
 import { createHmac } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { temporaryFolder } from './basics';
@@ -11,12 +11,13 @@ export const LOGIN_ADDRESS = '10.231.0.2';
 export const LAB_KEY = join(LAB, 'id_ed25519');
 export const passwordOf = (user) => `${user}'s password`;
 
-let presses = 0;
+const PRESSES = join(LAB, 'token-presses');
 
 /** What carol's token shows next (RFC 4226). pam_oath takes each code once. */
 export function nextCode() {
   const counter = Buffer.alloc(8);
-  counter.writeUInt32BE(presses++, 4);
+  appendFileSync(PRESSES, '.');
+  counter.writeUInt32BE(statSync(PRESSES).size - 1, 4);
   const digest = createHmac('sha1', 'muster-lab-token').update(counter).digest();
   return String((digest.readUInt32BE(digest[19] & 15) & 0x7fffffff) % 1e6).padStart(6, '0');
 }

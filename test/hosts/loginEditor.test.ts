@@ -1,13 +1,13 @@
 import assert from 'node:assert/strict';
 import { until } from '../support/basics';
-import { ON_LAB, asRoot, useLab } from '../support/lab';
+import { ON_LAB, asUser, useHosts } from '../support/lab';
 import { Laptop } from '../support/laptop';
 import { fragileNetwork, nextCode, passwordOf, sshConfigWith, watchLogins } from '../support/logins';
 import { Workbench, closeWithSuite } from '../support/workbench';
 
 describe('in VS Code, at sites with a second factor', () => {
-  useLab();
-  const cluster = { ...ON_LAB, host: 'hpc', workers: { cpu: { cores: 1 } } };
+  useHosts();
+  const cluster = { backend: 'ssh', host: 'hpc', setup: ON_LAB.setup, workers: { cpu: { cores: 1 } } };
   const laptop = new Laptop().define({ one: cluster, two: cluster });
   let code, logins, network, sshConfig;
 
@@ -18,7 +18,7 @@ describe('in VS Code, at sites with a second factor', () => {
     code = await Workbench.open(laptop, { settings: { 'muster.ssh.configFile': sshConfig } });
   });
   closeWithSuite(() => code);
-  after(() => asRoot('login', 'scancel', '--user=carol'));
+  after(() => asUser('carol', 'login', 'for run in .muster/runs/*/*/; do echo {} >"$run/events/over"; done'));
 
   it('asks nothing in the background, and once for a launch, its views and another cluster', async () => {
     await code.openSidebar();

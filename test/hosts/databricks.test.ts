@@ -6,7 +6,7 @@ import { ROOT, output, until } from '../support/basics';
 import { LabNodes } from '../support/databricks/labNodes';
 import { INDEX, oldRuntimeImage } from '../support/databricks/packageIndex';
 import { ON_DATABRICKS, StandInWorkspace, TOKEN, WORKSPACE_ID } from '../support/databricks/workspace';
-import { useLab } from '../support/lab';
+import { useHosts } from '../support/lab';
 import { specOf } from '../support/specs';
 
 const profile = (pool, databricks = {}, rest = {}) => ({
@@ -18,7 +18,7 @@ const profile = (pool, databricks = {}, rest = {}) => ({
 const ids = ({ findings }) => findings.map(({ id }) => id);
 
 describe('on a stand-in Databricks workspace', () => {
-  useLab();
+  useHosts();
   let workspace;
   beforeEach(async () => (workspace = await new StandInWorkspace(new LabNodes()).listen()));
   afterEach(() => workspace.close());

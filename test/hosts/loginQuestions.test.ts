@@ -4,7 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Site } from '../../src/connection/site';
 import { ROOT, output, start, temporaryFolder, until } from '../support/basics';
-import { LAB, useLab } from '../support/lab';
+import { LAB, useHosts } from '../support/lab';
 import {
   LAB_KEY,
   LOGIN_ADDRESS,
@@ -17,7 +17,7 @@ import {
 } from '../support/logins';
 
 describe('logins that ask questions', () => {
-  useLab();
+  useHosts();
   const closers = [];
   afterEach(() => Promise.all(closers.splice(0).map((close) => close())));
 

@@ -3,11 +3,11 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LabNodes } from '../support/databricks/labNodes';
 import { StandInWorkspace, TOKEN } from '../support/databricks/workspace';
-import { useLab } from '../support/lab';
+import { useHosts } from '../support/lab';
 import { Workbench, closeWithSuite } from '../support/workbench';
 
 describe('in VS Code, on a stand-in Databricks workspace', () => {
-  useLab();
+  useHosts();
   let workspace, laptop, code;
   const profile = () => readFileSync(join(laptop.project, 'muster.yaml'), 'utf8');
 

@@ -1,0 +1,26 @@
+/** Starts test/lab/lab.sh, for `npm test` or for one suite that is run by itself. */
+import { execFileSync } from 'node:child_process';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { installDebianPackages, oldPython, testEnvironment } from './toolchain';
+
+export const LAB = join(tmpdir(), 'muster-lab');
+export const LAB_SCRIPT = join(__dirname, '..', 'test', 'lab', 'lab.sh');
+
+const PACKAGES = [
+  ...['iproute2', 'nftables', 'openssh-server', 'openssh-client', 'openssl', 'libpam-oath', 'tcsh', 'python3'],
+  ...['munge', 'slurmctld', 'slurmd', 'slurm-client', 'gridengine-master', 'gridengine-exec', 'gridengine-client'],
+];
+
+export function labEnvironment(): NodeJS.ProcessEnv {
+  return { ...process.env, LAB_DIR: LAB, LAB_PYTHON: testEnvironment(), LAB_OLD_PYTHON: oldPython() };
+}
+
+/** It ends with this process. */
+export function startLab(): void {
+  installDebianPackages(PACKAGES);
+  const env = labEnvironment();
+  execFileSync(LAB_SCRIPT, ['up'], { env, stdio: 'pipe' });
+  process.on('exit', () => execFileSync(LAB_SCRIPT, ['down'], { env }));
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
+}

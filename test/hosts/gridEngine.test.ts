@@ -1,0 +1,98 @@
+import assert from 'node:assert/strict';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { until } from '../support/basics';
+import { ON_LAB, asUser, startGridEngine, useHosts } from '../support/lab';
+import { Laptop } from '../support/laptop';
+import { sshConfigWith } from '../support/logins';
+
+describe('on Grid Engine', () => {
+  useHosts();
+  const laptopWith = (clusters) =>
+    new Laptop(['--ssh-config', sshConfigWith({ hpc: { User: 'heidi' } })]).define(clusters);
+  const ON_SGE = { ...ON_LAB, backend: 'sge', host: 'hpc' };
+  const onLogin = async (command) => (await asUser('heidi', 'login', command)).stdout;
+  const leavesNoJob = (name) =>
+    until(
+      'an empty queue',
+      async () => assert.doesNotMatch(await onLogin('qstat -r'), new RegExp(`muster-${name}-`)) ?? true,
+    );
+  let expiry;
+
+  before(async () => {
+    await startGridEngine();
+    // This mostly waits, so it runs beside the other tests.
+    const laptop = laptopWith({ brief: { ...ON_SGE, workers: { cpu: { cores: 1, walltime: '20s' } } } });
+    expiry = laptop.run('up', 'brief').then(async () => {
+      await until('the walltime', async () => !/muster-brief-cpu/.test(await onLogin('qstat -r')));
+      return laptop.when('brief', 'its end', ({ state }) => state === 'failed');
+    });
+    expiry.catch(() => undefined);
+  });
+
+  it("launches from a site's jobqueue.yaml, computes, scales, says why a job waits, and stops", async () => {
+    const laptop = laptopWith({
+      sge: {
+        ...ON_SGE,
+        queue: 'short.q',
+        walltime: '10m',
+        workers: { default: { cores: 4, processes: 2, memory: '2GB' } },
+      },
+    });
+    const { workers, jobs } = await laptop.up('sge');
+    assert.deepEqual(
+      workers.map(({ threads, memoryLimit }) => [threads, Math.round(memoryLimit / 1e7)]),
+      [
+        [2, 100],
+        [2, 100],
+      ],
+    );
+    assert.ok(jobs[1].walltimeLeft > 0 && jobs[1].walltimeLeft <= 600, jobs[1]);
+    const talk = `import sys\nprint(muster.connect("sge").submit(lambda: print("at work", file=sys.stderr) or 42).result())`;
+    assert.equal(await laptop.python('sge', talk), 42);
+    assert.match((await laptop.run('logs', 'sge')).stdout, /at work/);
+
+    await laptop.json(0, 'scale', 'sge', '4');
+    await laptop.when('sge', 'a job that finds no slots', (now) =>
+      now.jobs.some(({ state, explanation }) => state === 'pending' && /slots/.test(explanation)),
+    );
+    await laptop.json(0, 'scale', 'sge', '1');
+    const shrunk = await laptop.when('sge', 'one job', (now) => now.jobs.length === 2 && now.state === 'ready');
+    assert.deepEqual(shrunk.findings, []);
+    assert.equal((await laptop.json(0, 'down', 'sge')).state, 'stopped');
+    await leavesNoJob('sge');
+  });
+
+  it('spreads a GPU job over nodes through a parallel environment', async () => {
+    const gpu = { nodes: 2, gpus: 1, cores: 1, directives: ['-pe spread 2'] };
+    const laptop = laptopWith({ wide: { ...ON_SGE, workers: { gpu } } });
+    const { workers, jobs } = await laptop.up('wide');
+    assert.equal(new Set(workers.map(({ host }) => host)).size, 2);
+    assert.match(await onLogin(`qstat -j ${parseInt(jobs[1].id)}`), /hard resource_list:.*gpu=1/);
+    await laptop.json(0, 'down', 'wide');
+    await leavesNoJob('wide');
+  });
+
+  for (const [what, pool, id, pattern] of [
+    ['a queue that does not exist', { queue: 'nope.q' }, 'submit-rejected', /nope\.q/],
+    ["a walltime over the queue's limit", { queue: 'short.q', walltime: '1h' }, 'request-unsatisfiable', /10m/],
+    ['more GPUs than any node has', { gpus: 3 }, 'submit-rejected', /gpu/],
+    [
+      'a job that Grid Engine keeps in an error state',
+      { directives: ['-o /missing/folder/log'] },
+      'job-held',
+      /missing/,
+    ],
+  ])
+    it(`names ${what}, and leaves no job`, async () => {
+      const { findings } = await laptopWith({ bad: { ...ON_SGE, workers: { cpu: pool } } }).json(1, 'up', 'bad');
+      assert.equal(findings[0].id, id, JSON.stringify(findings));
+      assert.match([findings[0].message, ...findings[0].evidence].join('\n'), pattern);
+      await leavesNoJob('bad');
+    });
+
+  it('names the walltime, from the accounting file, when Grid Engine kills a job for it', async () => {
+    assert.equal((await expiry).findings[0].id, 'walltime-exceeded');
+    await leavesNoJob('brief');
+  });
+});
