@@ -7,12 +7,13 @@ import { bench } from './bench';
 import { client, down, logs, restart, scale, script, status, up } from './commands';
 import { check, doctor, report } from './doctor';
 import { exec } from './exec';
+import { importJobqueue } from './import';
 import { clean, listLaunches } from './listings';
 import { dashboard, watch } from './live';
 import { errorReport } from './render';
 import { EXIT, type Options, Session } from './session';
 
-const USAGE_IDS = ['usage', 'profile-invalid', 'profile-missing', 'cluster-undefined'];
+const USAGE_IDS = ['usage', 'profile-invalid', 'profile-missing', 'cluster-undefined', 'import-failed'];
 
 type Handler = (session: Session, args: string[]) => Promise<number>;
 
@@ -79,6 +80,12 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
   command('launches', 'list the running and past launches', listLaunches);
   command('clean [name]', 'delete the logs and records of ended launches', clean);
   command('script <name>', 'print what would be submitted, without connecting', script);
+  command('import [file]', 'print a muster.yaml for a jobqueue.yaml, or for the settings on --host', importJobqueue)
+    .option('--section <name>', 'only this section; may be repeated', (name, earlier: string[] = []) => [
+      ...earlier,
+      name,
+    ])
+    .option('--write', 'add the clusters to muster.yaml, or to --file');
   command('down <name>', 'stop a cluster', down);
   return muster;
 }
@@ -89,7 +96,7 @@ async function main(argv: string[]): Promise<number> {
   let isLaunch = false;
   const muster = program(async (handler, command) => {
     const session = new Session(command.optsWithGlobals<Options>());
-    [name] = command.args;
+    if (handler !== importJobqueue) [name] = command.args;
     isLaunch = handler === up || handler === restart;
     try {
       exitStatus = await handler(session, command.args);

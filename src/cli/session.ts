@@ -26,6 +26,8 @@ export interface Options {
   readonly log?: string;
   readonly gpu?: boolean;
   readonly nodes?: string;
+  readonly section?: readonly string[];
+  readonly write?: boolean;
 }
 
 /** What every command needs: its options, the profiles, and the way to the clusters. */

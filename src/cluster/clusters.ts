@@ -12,11 +12,12 @@ import { isWorkspace } from '../model/databricks';
 import { type Finding, failure, findingsOf } from '../model/finding';
 import { siteName } from '../model/format';
 import type { CheckReport, Preflight } from '../model/inspection';
-import type { SiteOffer } from '../model/site';
+import type { ConfigFile, SiteOffer } from '../model/site';
 import { type ClusterState, type Snapshot, hasEnded } from '../model/snapshot';
 import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
 import { type CheckOptions, UNCHECKED, checkFully, checkQuickly } from './check';
 import { Cluster } from './cluster';
+import { fetchJobqueueFiles } from './daskConfig';
 import { type ReportRequest, writeSupportReport } from './supportReport';
 
 /** A cluster's spec and the profile that it came from. */
@@ -145,9 +146,16 @@ export class Clusters {
     return this.backend(host).survey();
   }
 
+  /** The host's own dask-jobqueue settings. */
+  jobqueueFiles(host: string | null): Promise<ConfigFile[]> {
+    if (isWorkspace(host))
+      throw failure('usage', 'A Databricks workspace has no jobqueue.yaml.', 'Name a login node instead.');
+    return fetchJobqueueFiles(this.site(host));
+  }
+
   /** Call this when the user asks for something: a login that failed earlier is then tried again. */
   retryLogin(host: string | null): void {
-    this.backends.get(host)?.retry();
+    (this.backends.get(host) ?? this.sites.get(host))?.retry();
   }
 
   async signOut(host: string): Promise<void> {

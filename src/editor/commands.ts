@@ -4,6 +4,7 @@ import type { Catalog } from './catalog';
 import { insertClientCode, openDashboard, openTerminal } from './connectCommands';
 import { check, checkOnNode, copySupportReport, diagnose, diagnoseLog, showFinding } from './doctorCommands';
 import { Entry } from './entry';
+import { importJobqueue } from './importJobqueue';
 import { type LaunchRow, cleanUp } from './launchesTree';
 import { attach, launch, refresh, restart, scale, signOut, stop } from './lifeCommands';
 import { newCluster } from './newCluster';
@@ -36,6 +37,7 @@ const COMMANDS: Readonly<Record<string, (request: Request) => Promise<void>>> = 
   'muster.openDashboard': openDashboard,
   'muster.insertClientCode': insertClientCode,
   'muster.newCluster': newCluster,
+  'muster.importJobqueue': importJobqueue,
   'muster.cleanUp': cleanUp,
   'muster.openWalkthrough': openWalkthrough,
   'muster.openProfile': openProfile,

@@ -3,7 +3,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import { failure } from '../model/finding';
-import { addCluster } from '../profile/edit';
+import { type Addition, addClusters } from '../profile/edit';
 import { PROFILE_NAME, userProfilePath } from '../profile/files';
 import { locateKey } from '../profile/mend';
 import { parseProfile } from '../profile/parse';
@@ -32,14 +32,14 @@ export async function openProfile({ catalog, entry, finding }: Request): Promise
 }
 
 /** Goes through the editor, so that unsaved changes are kept and the addition can be undone. */
-export async function addToProfile(name: string, entry: object): Promise<void> {
+export async function addToProfile(additions: readonly Addition[]): Promise<void> {
   const file = await ownProfile('');
   const document = await vscode.workspace.openTextDocument(file);
-  const text = addCluster(document.getText(), name, entry);
+  const text = addClusters(document.getText(), additions);
   const edit = new vscode.WorkspaceEdit();
   edit.replace(document.uri, new vscode.Range(0, 0, document.lineCount, 0), text);
   const isSaved = (await vscode.workspace.applyEdit(edit)) && (await document.save());
-  await reveal(file, parseProfile(text).clusters.find((cluster) => cluster.name === name)?.line ?? 1, 1);
+  await reveal(file, parseProfile(text).clusters.find(({ name }) => name === additions[0]?.name)?.line ?? 1, 1);
   if (!isSaved) throw failure('profile-invalid', `${file} could not be saved.`, 'Check that it is writable.');
 }
 

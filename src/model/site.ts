@@ -34,3 +34,10 @@ export interface PythonEnvironment {
   /** The version of Dask in it, if any. */
   readonly dask: string | null;
 }
+
+/** One of the files in which Dask finds its settings. */
+export interface ConfigFile {
+  /** For messages. */
+  readonly name: string;
+  readonly text: string;
+}

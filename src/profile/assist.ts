@@ -1,15 +1,7 @@
 /** What an editor can offer at a place in muster.yaml. It works on text that is still being typed. */
-import { type Node, type Pair, isMap, isPair, isScalar, parseDocument, visit } from 'yaml';
-import * as z from 'zod';
-import { clusterSchema } from './schema';
-
-interface Shape {
-  readonly description?: string;
-  readonly suggestions?: readonly string[];
-  readonly type?: string;
-  readonly properties?: Readonly<Record<string, Shape>>;
-  readonly additionalProperties?: Shape | boolean;
-}
+import { type Node, type Pair, isMap, isPair, isScalar, visit } from 'yaml';
+import { profileDocument } from './document';
+import { PROFILE_SHAPE, type Shape, shapeBelow } from './shape';
 
 export interface Completion {
   readonly label: string;
@@ -17,15 +9,6 @@ export interface Completion {
   readonly description: string | undefined;
 }
 
-const ROOT: Shape = {
-  properties: {
-    clusters: {
-      type: 'object',
-      description: 'Clusters by name.',
-      additionalProperties: z.toJSONSchema(clusterSchema, { io: 'input', unrepresentable: 'any' }) as Shape,
-    },
-  },
-};
 const CURSOR = 'MUSTERCURSOR';
 
 export function completionsAt(text: string, offset: number): Completion[] {
@@ -50,10 +33,7 @@ export function descriptionAt(text: string, offset: number): string | undefined 
 }
 
 function shapeAt(path: readonly string[]): Shape | undefined {
-  return path.reduce<Shape | undefined>((shape, key) => {
-    const others = shape?.additionalProperties;
-    return shape?.properties?.[key] ?? (typeof others === 'object' ? others : undefined);
-  }, ROOT);
+  return path.reduce<Shape | undefined>(shapeBelow, PROFILE_SHAPE);
 }
 
 function find(
@@ -62,7 +42,7 @@ function find(
 ): { path: string[]; isKey: boolean; siblings: string[] } | undefined {
   const keyOf = ({ key }: Pair): string => String(key);
   let found: ReturnType<typeof find>;
-  visit(parseDocument(text, { schema: 'failsafe' }), (role, node, ancestors) => {
+  visit(profileDocument(text), (role, node, ancestors) => {
     if (!isScalar(node) || !matches(node)) return undefined;
     const map = ancestors.at(-2);
     found = {

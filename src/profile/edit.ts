@@ -1,20 +1,38 @@
 import { Document, isMap, isNode, isScalar, parseDocument, visit } from 'yaml';
 import { failure } from '../model/finding';
+import { profileDocument } from './document';
+import { parseProfile } from './parse';
 
 const STYLE = { lineWidth: 0 };
 const MOST_KEYS_INLINE = 4;
+const COMMENT_LINE = /\S.{0,99}(?=\s|$)|\S+/g;
 
-/** Adds a cluster to a profile's text. What is there stays as it was typed, comments included. */
-export function addCluster(text: string, name: string, entry: object): string {
-  const document = parseDocument(text, { schema: 'failsafe' });
-  if (document.errors.length > 0)
-    throw failure('profile-invalid', 'muster.yaml has a syntax error.', 'Correct it, then add the cluster.');
+export interface Addition {
+  readonly name: string;
+  readonly entry: object;
+  readonly comments?: readonly string[];
+}
+
+export function addClusters(text: string, additions: readonly Addition[]): string {
+  return additions.reduce((before, { name, entry, comments }) => addCluster(before, name, entry, comments), text);
+}
+
+/** Adds a cluster to a profile's text, with `comments` under its name. What is there stays as it was typed. */
+export function addCluster(text: string, name: string, entry: object, comments: readonly string[] = []): string {
+  if (text.includes('\r') && !text.includes('\n'))
+    return addCluster(text.replaceAll('\r', '\n'), name, entry, comments).replaceAll('\n', '\r');
+  const document = profileDocument(text);
+  const refusal = (message: string): Error => failure('profile-invalid', message, 'Correct it, then add the cluster.');
+  if (document.errors.length > 0) throw refusal('muster.yaml has a syntax error.');
+  const [problem] = parseProfile(text).problems;
+  if (problem) throw refusal(`muster.yaml has a fault on line ${problem.line}: ${problem.message}`);
   const clusters = document.get('clusters', true);
+  const rendered = render(name, entry, comments);
   const newline = text.includes('\r\n') ? '\r\n' : '\n';
   const insert = (offset: number, indent: number, heading = ''): string => {
     const head = text.slice(0, offset);
-    const lines = render(name, entry).replace(/^(?=.)/gm, ' '.repeat(indent));
-    return `${head}${/(^|\n)$/.test(head) ? '' : newline}${(heading + lines).replaceAll('\n', newline)}${text.slice(offset)}`;
+    const lines = rendered.replace(/(?<=^|\n)(?=[^\n])/g, ' '.repeat(indent));
+    return `${head}${/(^\uFEFF?|\n)$/.test(head) ? '' : newline}${(heading + lines).replaceAll('\n', newline)}${text.slice(offset)}`;
   };
   const lineAfter = (offset: number): number => text.indexOf('\n', offset - 1) + 1 || text.length;
 
@@ -27,15 +45,16 @@ export function addCluster(text: string, name: string, entry: object): string {
     return insert(text.length, 2, 'clusters:\n');
 
   // Braces leave no line to add to, so the yaml library rewrites the file. It keeps the comments.
-  const whole = parseDocument(text, { schema: 'failsafe' }) as Document;
-  if (isNode(clusters) && !isMap(clusters)) whole.delete('clusters');
-  whole.setIn(['clusters', name], parseDocument(render(name, entry), { schema: 'failsafe' }).get(name, true));
-  return whole.toString(STYLE);
+  if (isNode(clusters) && !isMap(clusters)) document.delete('clusters');
+  document.setIn(['clusters', name], parseDocument(rendered, { schema: 'failsafe' }).get(name, true));
+  return document.toString(STYLE);
 }
 
 /** Innermost sections, such as pools, go on one line. */
-function render(name: string, entry: object): string {
-  const document = new Document({ [name]: entry });
+function render(name: string, entry: object, comments: readonly string[]): string {
+  const document = new Document({ [name]: entry }, { aliasDuplicateObjects: false });
+  const keys = document.get(name, true);
+  if (isNode(keys) && comments.length > 0) keys.commentBefore = comments.map(wrapped).join('\n');
   visit(document, {
     Map(_, map, ancestors) {
       map.flow =
@@ -43,4 +62,9 @@ function render(name: string, entry: object): string {
     },
   });
   return document.toString(STYLE);
+}
+
+function wrapped(comment: string): string {
+  const lines = comment.replace(/[\p{Cc}\s]+/gu, ' ').match(COMMENT_LINE) ?? [];
+  return ` ${lines.join('\n   ')}`;
 }

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { encodingOf } from '../model/encoding';
@@ -39,6 +39,24 @@ export async function readProfile(file: string): Promise<Profile> {
     return { file, problems: [problem], clusters: [] };
   }
   return { file, ...parseProfile(new TextDecoder(encodingOf(bytes)).decode(bytes)) };
+}
+
+/** Keeps the file's encoding and byte order mark, and creates it if need be. */
+export async function rewriteProfile(file: string, change: (text: string) => string): Promise<void> {
+  const refuse = (error: unknown): never => {
+    const fix = 'Check that it is writable, and saved as UTF-8 or UTF-16.';
+    throw failure('profile-invalid', `${file} could not be changed.`, fix, [messageOf(error)]);
+  };
+  const bytes = existsSync(file) ? await readFile(file).catch(refuse) : Buffer.alloc(0);
+  const encoding = encodingOf(bytes);
+  let text = '';
+  try {
+    text = new TextDecoder(encoding, { ignoreBOM: true, fatal: true }).decode(bytes);
+  } catch (error) {
+    refuse(error);
+  }
+  const changed = Buffer.from(change(text), encoding === 'utf-8' ? 'utf8' : 'utf16le');
+  await writeFile(file, encoding === 'utf-16be' ? changed.swap16() : changed).catch(refuse);
 }
 
 export function selectCluster(profiles: readonly Profile[], name: string): { spec: ClusterSpec; file: string } {

@@ -1,6 +1,7 @@
 /** Applies a finding's remedy to a profile's text, changing no more of it than it must. */
-import { type Document, parseDocument } from 'yaml';
+import type { Document } from 'yaml';
 import type { ProfileKey, Remedy } from '../model/remedy';
+import { profileDocument } from './document';
 import { type Path, follow, spanOf } from './locate';
 import { staysInReach } from './reach';
 import { inline, setAsOverride, setWhereWritten } from './rewrite';
@@ -8,7 +9,7 @@ import { INHERITED_KEYS } from './schema';
 
 /** The offsets of the key: where the job sets it, else where it inherits it from, else its nearest section. */
 export function locateKey(text: string, cluster: string, key: ProfileKey): [start: number, end: number] {
-  const document = read(text);
+  const document = profileDocument(text);
   return spanOf(follow(document, pathTo(document, cluster, key)).at(-1)?.mark);
 }
 
@@ -20,7 +21,7 @@ export function mend(
   choice: Remedy['choices'][number],
 ): string | undefined {
   const section = key.filter((step) => typeof step === 'string').slice(0, -1);
-  const original = read(text);
+  const original = profileDocument(text);
   const isInherited = pathTo(original, cluster, key).length < ownPath(original, cluster, key).length;
   // The smallest edit first: where the key is written, then in this cluster, then in this job.
   const ways = [
@@ -30,7 +31,7 @@ export function mend(
   ] as const;
   for (const [set, find] of ways) {
     const mended = Object.entries(choice).reduce((before, [name, value]) => {
-      const document = read(before);
+      const document = profileDocument(before);
       return set(before, document, find(document, cluster, [...section, name]), value);
     }, text);
     if (staysInReach(text, mended, { cluster, key, isInherited })) return mended;
@@ -43,10 +44,6 @@ export function describeChoice(choice: Remedy['choices'][number]): string {
     .map(([key, value]) => (value === null ? `remove ${key}` : `set ${key} to ${inline(value)}`))
     .join(' and ')
     .replace(/^./, (letter) => letter.toUpperCase());
-}
-
-function read(text: string): Document {
-  return parseDocument(text, { schema: 'failsafe', merge: true });
 }
 
 /** In the job's own section, under the name that it uses for the key. */

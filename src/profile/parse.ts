@@ -1,9 +1,10 @@
-import { type Document, LineCounter, type Scalar, isScalar, parseDocument, visit } from 'yaml';
+import { type Document, LineCounter, type Scalar, isScalar, visit } from 'yaml';
 import { isWorkspace } from '../model/databricks';
 import { messageOf } from '../model/finding';
 import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
 import { suggest } from '../model/suggest';
 import { Conflict } from './conflict';
+import { profileDocument } from './document';
 import { type Path, follow, spanOf } from './locate';
 import { resolveCluster } from './resolve';
 import { workspaceOf } from './resolveDatabricks';
@@ -37,7 +38,7 @@ type Complain = (path: Path, sentences: string) => Problem;
 
 export function parseProfile(text: string): ParsedProfile {
   const lineCounter = new LineCounter();
-  const document = parseDocument(text, { schema: 'failsafe', merge: true, lineCounter, prettyErrors: false });
+  const document = profileDocument(text, lineCounter);
   const at = (offset: number, key: string | null, message: string, fix: string): Problem => {
     const { line, col: column } = lineCounter.linePos(offset);
     return { line, column, key, message, fix };
@@ -75,7 +76,7 @@ export function parseProfile(text: string): ParsedProfile {
   }
 
   const top = isMapping(root) ? root : {};
-  const strays = Object.keys(top).filter((key) => key !== 'clusters' && !key.startsWith('x-'));
+  const strays = Object.keys(top).filter((key) => key !== 'clusters' && !/^x-/i.test(key));
   if (strays.length > 0) return spoilt(...strays.map((key) => complain([key], `Unknown key.\n${adviseOnTopKey(key)}`)));
   const { clusters = {} } = top;
   if (!isMapping(clusters) || (root !== top && root !== null && root !== '')) {
@@ -92,7 +93,7 @@ export function parseProfile(text: string): ParsedProfile {
   };
 }
 
-const SYNTAX_FIX =
+export const SYNTAX_FIX =
   'Indent with spaces, close every bracket, and quote values that hold a colon or start with a symbol.';
 
 function adviseOnTopKey(key: string): string {
@@ -146,7 +147,7 @@ function toPlainData(document: Document): unknown {
   visit(copy, {
     Pair(_, pair, ancestors) {
       const { value } = pair;
-      const isBlank = isScalar(value) && value.type === 'PLAIN' && /^(|~|null)$/.test(String(value.value));
+      const isBlank = isScalar(value) && value.type === 'PLAIN' && /^(|~|null|Null|NULL)$/.test(String(value.value));
       if (!isBlank) return undefined;
       const parent = ancestors.at(-2);
       if (!(parent && 'key' in parent && ['clusters', 'workers'].includes(String(parent.key)))) return visit.REMOVE;

@@ -1,8 +1,8 @@
 /** Judges whether an edit of a profile changes only what its remedy is for. */
 import { isDeepStrictEqual } from 'node:util';
-import { parseDocument } from 'yaml';
 import type { ProfileKey } from '../model/remedy';
 import { type ClusterSpec, type JobSpec, poolNamed } from '../model/spec';
+import { profileDocument } from './document';
 import { parseProfile } from './parse';
 
 const CHOOSES_LIMITS = /^(-[pq]|--(partition|qos|reservation|time)\b)/;
@@ -56,7 +56,7 @@ function sharesFault(name: ProfileKey[number] | undefined, job: JobSpec, mended:
 }
 
 function dataOf(text: string, cluster: string): unknown {
-  const root = parseDocument(text, { schema: 'failsafe', merge: true }).toJS({ maxAliasCount: 10_000 }) as {
+  const root = profileDocument(text).toJS({ maxAliasCount: 10_000 }) as {
     clusters: Record<string, unknown>;
   };
   return root.clusters[cluster];

@@ -163,7 +163,7 @@ function resolvePool(cluster: ClusterEntry, name: string, written: PoolEntry): P
 }
 
 /** As dask-jobqueue does: one per core up to four, then the smallest divisor at or above the square root. */
-function deriveProcesses({ cores, threads }: PoolEntry): number {
+export function deriveProcesses({ cores, threads }: PoolEntry): number {
   if (cores === undefined) return 1;
   if (threads !== undefined) return Math.max(1, Math.floor(cores / threads));
   let processes = cores <= 4 ? cores : Math.ceil(Math.sqrt(cores));

@@ -7,7 +7,10 @@ export function resolveNetwork(
   hasGpus: boolean,
 ): Pick<ClusterSpec, 'protocol' | 'interface' | 'ucx'> {
   const { protocol = 'tls', ucx } = network;
-  const chosen = { protocol, interface: network.interface === 'auto' ? null : (network.interface ?? null) };
+  const chosen = {
+    protocol,
+    interface: network.interface?.toLowerCase() === 'auto' ? null : (network.interface ?? null),
+  };
   if (protocol !== 'ucx') return chosen;
   if (backend === 'databricks')
     throw new Conflict(['network', 'protocol'], 'Muster does not run UCX on Databricks.\nUse `tcp` or `tls`.');

@@ -10,8 +10,9 @@ export function parseDuration(text: string): number {
   if (/^\d+(\.\d+)?$/.test(text))
     throw new Error(`"${text}" has no unit.\nWrite ${text}m for minutes or ${text}h for hours.`);
   if (/^\d+:\d\d$/.test(text)) {
+    const inMinutes = parseInt(text) < 60 ? `00:${text.padStart(5, '0')}` : `${text.replace(':', 'm')}s`;
     throw new Error(
-      `"${text}" is ambiguous.\nWrite ${text}:00 for hours and minutes, or 00:${text} for minutes and seconds.`,
+      `"${text}" is ambiguous.\nWrite ${text}:00 for hours and minutes, or ${inMinutes} for minutes and seconds.`,
     );
   }
   const parts = [...text.toLowerCase().matchAll(DURATION_PART)];

@@ -24,7 +24,7 @@ import { askBatch, askHosts, askPython, askSlurm } from './site';
 import { Cancelled, Steps } from './steps';
 
 export async function newCluster({ catalog }: Request): Promise<void> {
-  const steps = new Steps();
+  const steps = new Steps('New Cluster');
   try {
     const host = await askHost(steps);
     const offer = await vscode.window.withProgress(
@@ -43,7 +43,7 @@ export async function newCluster({ catalog }: Request): Promise<void> {
             ? undefined
             : NAME_RULE,
     );
-    await addToProfile(name, entry);
+    await addToProfile([{ name, entry }]);
     await catalog.reload();
   } catch (error) {
     if (!(error instanceof Cancelled)) throw error;

@@ -3,12 +3,16 @@ import * as vscode from 'vscode';
 /** Thrown by a step that the user backs out of. */
 export class Cancelled extends Error {}
 
+export type Choice<Value> = vscode.QuickPickItem & { readonly value: Value };
+
 /** Numbers its questions. */
 export class Steps {
   total: number | undefined;
   private asked = 0;
 
-  async pick<Value>(placeHolder: string, items: readonly (vscode.QuickPickItem & { value: Value })[]): Promise<Value> {
+  constructor(private readonly command: string) {}
+
+  async pick<Value>(placeHolder: string, items: readonly Choice<Value>[]): Promise<Value> {
     this.asked += 1;
     const chosen = await vscode.window.showQuickPick(items, {
       title: this.title,
@@ -18,6 +22,14 @@ export class Steps {
     });
     if (!chosen) throw new Cancelled();
     return chosen.value;
+  }
+
+  async pickSeveral<Value>(placeHolder: string, items: readonly Choice<Value>[]): Promise<Value[]> {
+    this.asked += 1;
+    const options = { title: this.title, placeHolder, ignoreFocusOut: true, canPickMany: true } as const;
+    const chosen = await vscode.window.showQuickPick(items, options);
+    if (!chosen?.length) throw new Cancelled();
+    return chosen.map(({ value }) => value);
   }
 
   type(prompt: string, value: string, complaint: (text: string) => string | undefined): Promise<string> {
@@ -43,6 +55,6 @@ export class Steps {
   }
 
   private get title(): string {
-    return `New Cluster${this.total === undefined ? '' : ` (${this.asked}/${this.total})`}`;
+    return `${this.command}${this.total === undefined ? '' : ` (${this.asked}/${this.total})`}`;
   }
 }

@@ -1,0 +1,25 @@
+import { formatFinding } from '../model/finding';
+import { addClusters } from '../profile/edit';
+import { PROFILE_NAME, findProfiles, readProfile, rewriteProfile } from '../profile/files';
+import { readConfigFile } from '../profile/jobqueue/file';
+import { planImport } from '../profile/jobqueue/plan';
+import { readJobqueue } from '../profile/jobqueue/read';
+import { EXIT, type Session } from './session';
+
+export async function importJobqueue(session: Session, [path]: string[]): Promise<number> {
+  const { host = null, section: sections, write, file = PROFILE_NAME } = session.options;
+  const sources = path === undefined ? await session.clusters.jobqueueFiles(host) : [await readConfigFile(path)];
+  const profiles = write ? await Promise.all([file, ...findProfiles([])].map(readProfile)) : [];
+  const taken = profiles.flatMap(({ clusters }) => clusters.map(({ name }) => name));
+  const { additions, findings } = planImport(readJobqueue(sources), { sections, host, taken });
+  if (write) await rewriteProfile(file, (text) => addClusters(text, additions));
+
+  const clusters = additions.map(({ name }) => name);
+  const profile = addClusters('', additions);
+  session.report(
+    { profile, clusters, file: write ? file : null, findings },
+    write ? `Added ${clusters.join(', ')} to ${file}.` : profile.trimEnd(),
+  );
+  for (const finding of findings) console.error(formatFinding(finding));
+  return EXIT.done;
+}

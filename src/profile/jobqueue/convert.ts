@@ -1,0 +1,91 @@
+/** Turns one section into a cluster of a profile. */
+import { isDeepStrictEqual } from 'node:util';
+import { count } from '../../model/format';
+import { parseCount, parseSize } from './amounts';
+import { noteUnreadKeys } from './leftovers';
+import { type BatchRequest, batchRequest } from './request';
+import type { Section } from './section';
+import { prologueOf, pythonOf, spillFolder } from './shell';
+import { workersOf } from './workers';
+
+const ASKED_CORES: Readonly<Record<string, string>> = { slurm: 'job-cpu', lsf: 'ncpus' };
+
+/** Throws `Unusable` rather than give an entry that Muster would refuse. */
+export function convertSection(section: Section): object {
+  const { backend } = section;
+  const cores = section.parsed('cores', parseCount);
+  const memory = section.parsed('memory', parseSize);
+  const coresKey = ASKED_CORES[backend];
+  const askedCores = coresKey === undefined ? undefined : section.parsed(coresKey, parseCount);
+  if (cores === undefined) section.warn('cores', 'It is not set, so each worker has one core.', 'Set it on the pool.');
+  if (memory === undefined) section.warn('memory', 'It is not set, so none is asked for.', 'Set it on the pool.');
+
+  const prologue = prologueOf(section);
+  const size = { cores: askedCores ?? cores, memory: memory?.bytes };
+  const request = backend === 'local' ? undefined : batchRequest(section, backend, size, prologue.directives);
+  const gpus = request?.gpus ?? 0;
+  if (request && gpus > 0) noteGpus(section, request);
+  const { pool, localDirectory } = workersOf(section, { cores, askedCores, memory, gpus });
+  const python = pythonOf(section, prologue.setup);
+  const spill = spillFolder(localDirectory, prologue.setup);
+  const network = networkOf(section);
+  const placed = request && placeDirectives(request);
+  noteUnreadKeys(section);
+
+  const entry = {
+    backend,
+    setup: unlessEmpty([...prologue.setup, ...python.setup, ...spill.setup]),
+    python: python.value,
+    ...request?.keys,
+    ...placed?.cluster,
+    network,
+    scheduler: placed?.scheduler,
+    workers: { [gpus > 0 ? 'gpu' : 'cpu']: { ...pool, 'local-directory': spill.value, ...placed?.pool } },
+  };
+  const objection = section.objection({}, entry);
+  if (objection)
+    throw section.unusable(null, `${objection.key?.split('.').at(-1)}: ${objection.message}`, objection.fix);
+  return entry;
+}
+
+/** A pool's list replaces the cluster's, so only a list that is the same for every job goes on the cluster. */
+function placeDirectives(request: BatchRequest): { cluster: object; scheduler: object | undefined; pool: object } {
+  const { directives, schedulerDirectives, skips, workerSkips } = request;
+  const isShared = isDeepStrictEqual(directives, schedulerDirectives);
+  return {
+    cluster: {
+      directives: isShared ? unlessEmpty(directives) : undefined,
+      'skip-directives': unlessEmpty([...new Set(skips)]),
+    },
+    scheduler: isShared || schedulerDirectives.length === 0 ? undefined : { directives: schedulerDirectives },
+    pool: {
+      directives: isShared ? undefined : directives,
+      'skip-directives': workerSkips.some((skip) => !skips.includes(skip)) ? workerSkips : undefined,
+    },
+  };
+}
+
+function networkOf(section: Section): object | undefined {
+  const name = section.text('interface');
+  if (name === undefined) return undefined;
+  const network = { interface: name };
+  if (!section.objection({}, { network })) return network;
+  section.warn(
+    'interface',
+    `\`${name}\` is not imported, so Muster picks the fastest that all nodes share.`,
+    'Set `network.interface` to a plain name, such as ib0, to choose it yourself.',
+  );
+  return undefined;
+}
+
+function noteGpus(section: Section, { gpus }: BatchRequest): void {
+  section.inform(
+    null,
+    `A job asks for ${count(gpus, 'GPU')}, which Muster deals out to its workers. The scheduler's job asks for none.`,
+    'Set `scheduler.queue` if the queue takes only GPU jobs.',
+  );
+}
+
+function unlessEmpty(items: readonly string[]): readonly string[] | undefined {
+  return items.length > 0 ? items : undefined;
+}

@@ -1,0 +1,53 @@
+/** The directives that a section adds to the generated ones. */
+import type { BatchSystem } from '../../model/batchSystems';
+import { linesOf } from '../../model/finding';
+import type { Size } from './header';
+import { optionsIn, redirectsLogs } from './options';
+import type { Section } from './section';
+
+export const EXTRAS = 'job-extra-directives';
+
+/** Without those that Muster cannot take. `inPrologue` are the lines that the batch system reads there. */
+export function extraDirectives(
+  section: Section,
+  system: BatchSystem,
+  size: Size,
+  inPrologue: readonly string[],
+): string[] {
+  const written = system === 'htcondor' ? submitCommands(section, size) : section.list(EXTRAS);
+  return [
+    ...written.flatMap(linesOf).flatMap((line) => accepted(section, system, EXTRAS, line)),
+    ...inPrologue.flatMap((line) => accepted(section, system, 'job-script-prologue', line)),
+  ];
+}
+
+function accepted(section: Section, system: BatchSystem, key: string, line: string): string[] {
+  const directive = line.trim().replace(/^#(SBATCH|PBS|BSUB|\$)\s+/, '');
+  const options = optionsIn(directive, system);
+  const kept = options.filter((option) => {
+    if (redirectsLogs(option, system)) {
+      const message = `\`${option}\` is not imported, since Muster reads each job's log from its run folder.`;
+      section.inform(key, message, 'See them with Show Worker Logs or `muster logs`.');
+      return false;
+    }
+    const objection = section.objection({ directives: [option] });
+    if (objection) section.warn(key, `\`${option}\` is not imported. ${objection.message}`, objection.fix);
+    return !objection;
+  });
+  if (kept.length === options.length) return [directive];
+  return kept.length > 0 ? [kept.join(' ')] : [];
+}
+
+function submitCommands(section: Section, { cores, memory }: Size): string[] {
+  const commands = section.value(EXTRAS);
+  if (!(commands instanceof Map)) return section.list(EXTRAS);
+  return [...commands].map(([key, { value }]) => {
+    if (value !== null && typeof value !== 'string')
+      throw section.unusable(EXTRAS, `\`${key}\` needs one value.`, 'Put it in quotes if it holds : [ or {.');
+    // Only dask-jobqueue's jobs have these attributes.
+    const text = (value ?? '')
+      .replace(/\b(MY\.)?DaskWorkerCores\b/gi, (name) => String(cores ?? name))
+      .replace(/\b(MY\.)?DaskWorkerMemory\b/gi, (name) => String(memory ?? name));
+    return `${key} = ${text.trim().replace(/\s*\n\s*/g, ' ')}`;
+  });
+}

@@ -1,0 +1,108 @@
+/** Reads Dask's configuration files, and merges them as Dask does. Every scalar stays the text that was typed. */
+import { LineCounter, isAlias, isMap, isScalar, isSeq, parseDocument } from 'yaml';
+import type { ConfigFile } from '../../model/site';
+import { type MusterError, failure } from '../../model/finding';
+import { spanOf } from '../locate';
+import { SYNTAX_FIX } from '../parse';
+import { withoutPasteMarks } from '../pasted';
+
+export type Value = string | null | Value[] | Settings;
+
+/** Down to a section's keys, they are filed in lower case with hyphens. */
+export type Settings = Map<string, Setting>;
+
+export interface Setting {
+  /** As it was typed. */
+  readonly key: string;
+  /** `FILE:LINE` */
+  readonly place: string;
+  readonly value: Value;
+  /** The lines of the same key earlier in its mapping, which count for nothing. */
+  readonly repeats: readonly number[];
+}
+
+const SECTION_KEY_DEPTH = 2;
+const MOST_DEPTH = 32;
+const MOST_NODES = 100_000;
+
+export function readSettings(files: readonly ConfigFile[]): Settings {
+  return files.map(readFile).reduce(merged, new Map<string, Setting>());
+}
+
+export function plainKey(key: string): string {
+  return key.toLowerCase().replaceAll('_', '-');
+}
+
+/** Null, blank, `[]` or `{}`. `None` is Python's null, which people write here too. */
+export function isEmpty(value: Value): boolean {
+  if (typeof value === 'string') return /^(None)?$/.test(value.trim());
+  return value === null || (Array.isArray(value) ? value.length : value.size) === 0;
+}
+
+function merged(earlier: Settings, later: Settings): Settings {
+  const all = new Map(earlier);
+  for (const [key, setting] of later) {
+    const old = all.get(key);
+    all.set(
+      key,
+      old?.value instanceof Map && setting.value instanceof Map
+        ? { ...(setting.repeats.length > 0 ? setting : old), value: merged(old.value, setting.value) }
+        : setting,
+    );
+  }
+  return all;
+}
+
+function readFile({ name, text }: ConfigFile): Settings {
+  const lineCounter = new LineCounter();
+  const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false, lineCounter };
+  const document = parseDocument(withoutPasteMarks(text), options);
+  const lineOf = (node: unknown): number => lineCounter.linePos(spanOf(node)[0]).line;
+  const fault = (line: number, message: string, fix: string): MusterError =>
+    failure('import-failed', `${name}:${line}: ${message}`, fix);
+
+  const [syntax] = document.errors;
+  if (syntax) {
+    const { line } = lineCounter.linePos(syntax.pos[0]);
+    throw syntax.code === 'MULTIPLE_DOCS'
+      ? fault(line, 'A second YAML document starts here, and Dask reads only one.', 'Remove the `---` line.')
+      : fault(line, `${syntax.message.replace(/\.$/, '')}.`, SYNTAX_FIX);
+  }
+
+  let nodes = 0;
+  const valueOf = (node: unknown, depth: number, nesting: number): Value => {
+    nodes += 1;
+    if (nesting > MOST_DEPTH || nodes > MOST_NODES)
+      throw fault(lineOf(node), 'The values nest or repeat without end.', 'Use no *alias inside its own &anchor.');
+    if (isAlias(node)) {
+      const target = node.resolve(document);
+      if (!target) throw fault(lineOf(node), `*${node.source} has no anchor.`, 'Define it first, or quote the value.');
+      return valueOf(target, depth, nesting + 1);
+    }
+    if (isScalar(node))
+      return node.type === 'PLAIN' && /^(|~|null|Null|NULL)$/.test(node.source ?? '') ? null : (node.source ?? null);
+    if (isSeq(node)) return node.items.map((item) => valueOf(item, depth, nesting + 1));
+    if (!isMap(node)) return null;
+
+    const inherited: Settings[] = [];
+    const own: Settings = new Map();
+    const lines = new Map<string, number[]>();
+    for (const pair of node.items) {
+      const key = isScalar(pair.key) ? (pair.key.source ?? '') : String(pair.key);
+      const line = lineOf(pair.key);
+      if (key === '<<') {
+        inherited.unshift(...[valueOf(pair.value, depth, nesting + 1)].flat().filter((it) => it instanceof Map));
+        continue;
+      }
+      const filed = depth <= SECTION_KEY_DEPTH ? plainKey(key) : key;
+      const repeats = lines.get(filed) ?? [];
+      lines.set(filed, [...repeats, line]);
+      own.set(filed, { key, place: `${name}:${line}`, value: valueOf(pair.value, depth + 1, nesting + 1), repeats });
+    }
+    return new Map([...inherited.reverse(), own].flatMap((settings) => [...settings]));
+  };
+
+  const root = valueOf(document.contents, 0, 0) ?? new Map<string, Setting>();
+  if (root instanceof Map) return root;
+  throw fault(1, 'This is not a Dask configuration.', 'Choose a file with a top-level `jobqueue:` key.');
+}
