@@ -2,7 +2,7 @@
 import * as vscode from 'vscode';
 import { listSshHosts } from '../connection/sshHosts';
 import type { Finding } from '../model/finding';
-import { count, siteName } from '../model/format';
+import { abridge, count, siteName } from '../model/format';
 import type { ConfigFile } from '../model/site';
 import { readConfigFile } from '../profile/jobqueue/file';
 import { complaintOnHost, planImport, worthImporting } from '../profile/jobqueue/plan';
@@ -107,8 +107,9 @@ async function askSections(steps: Steps, drafts: readonly Draft[]): Promise<stri
   const usable = drafts.filter(({ entry }) => entry);
   if (usable.length <= 1) return undefined;
   const usual = worthImporting(drafts).filter(({ entry }) => entry);
+  const unusable = abridge(drafts.flatMap(({ entry, isBlank, section }) => (entry || isBlank ? [] : section)));
   const chosen = await steps.pickSeveral(
-    'Which sections? Each becomes a cluster.',
+    `Which sections? Each becomes a cluster.${unusable && ` Muster cannot import ${unusable}.`}`,
     usable.map((draft) => ({
       label: withoutIcons(draft.section),
       description: withoutIcons(draft.isBlank ? "only dask-jobqueue's defaults" : draft.summary),
@@ -126,7 +127,7 @@ async function announce({ views }: Request, names: readonly string[], findings: 
     warnings > 0 && count(warnings, 'warning'),
     findings.length > warnings && count(findings.length - warnings, 'note'),
   ];
-  const remarks = findings.length > 0 ? `, with ${tally.filter(Boolean).join(' and ')} in its comments` : '';
+  const remarks = findings.length > 0 ? `, with ${tally.filter(Boolean).join(' and ')} in the comments` : '';
   const actions: Record<string, () => unknown> = {
     ...(findings.length > 0 && { 'Show Notes': () => views.notifier.showDetails(findings) }),
     'Preview Scripts': () =>

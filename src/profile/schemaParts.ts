@@ -37,7 +37,7 @@ export function matching(pattern: RegExp, fix: string): z.ZodType<string> {
 
 export function choice<const Choice extends string>(...choices: Choice[]): z.ZodType<Choice> {
   return scalar((value) => {
-    const chosen = choices.find((candidate) => candidate === value.toLowerCase());
+    const chosen = choices.find((candidate) => candidate === value.normalize('NFKC').toLowerCase());
     if (chosen === undefined) throw new Error(`"${value}" is not supported.\n${suggest(value, choices)}`);
     return chosen;
   }).meta({ suggestions: choices });

@@ -102,7 +102,8 @@ export function isSkippedBy({ text }: Line, pattern: string, system: BatchSystem
   return system === 'htcondor' ? text === pattern : `${PREFIXES[system]} ${text}`.includes(pattern);
 }
 
-function keyed(option: string, key: 'queue' | 'account', value: string | undefined): Line | undefined {
+function keyed(option: string, key: 'queue' | 'account', written: string | undefined): Line | undefined {
+  const value = written?.normalize('NFKC');
   if (value === undefined) return undefined;
   return { text: `${option} ${option === '-P' && /\s/.test(value) ? `"${value}"` : value}`, sets: [key, value] };
 }

@@ -57,7 +57,6 @@ export function noteUnreadKeys(section: Section): void {
 /** Only names are repeated, as the values may be secrets. */
 export function noteOnOtherSettings({ key, place, value }: Setting): Note {
   const paths = leavesOf(value);
-  const example = [key, ...(paths[0] ?? [])].join('__').toUpperCase().replaceAll('-', '_');
   const names = abridge(
     paths.map((path) => path.join('.')),
     KEYS_SHOWN,
@@ -70,7 +69,7 @@ export function noteOnOtherSettings({ key, place, value }: Setting): Note {
     fix:
       key === 'labextension'
         ? "Copy any `kwargs`, such as the project, to the cluster's keys."
-        : `Dask still reads it from ~/.config/dask on the site, or from variables in \`env\` such as DASK_${example}.`,
+        : 'Dask on the nodes still reads ~/.config/dask there, and variables in `env` such as DASK_DISTRIBUTED__WORKER__MEMORY__SPILL.',
   };
 }
 

@@ -1,6 +1,8 @@
 /** What a site's own directives are about. */
 import type { BatchSystem } from '../../model/batchSystems';
 
+const PBS_MEMORY = 'mem=4GB';
+
 const SIZE: Readonly<Record<BatchSystem, RegExp>> = {
   slurm:
     /^(-[cnNGtB]|--(nodes|ntasks[\w-]*|cpus-per-\w+|mincpus|mem|mem-per-\w+|gpus[\w-]*|gpu-\w+|gres[\w-]*|tres-[\w-]+|exclusive|tmp|time|time-min|(sockets|cores)-per-\w+)(?![\w-]))/,
@@ -76,8 +78,6 @@ export function forScheduler(directive: string, system: BatchSystem): string[] {
   });
   return kept.length > 0 ? [kept.join(' ')] : [];
 }
-
-const PBS_MEMORY = 'mem=4GB';
 
 /** A chunk may name a node's model, and some sites take only job-wide sizes. Both need a size, so they get the scheduler's. */
 function smallestPbs(resource: string): string {

@@ -1,6 +1,7 @@
 /** What a section asks of the batch system, in a profile's keys. */
 import { BATCH_SYSTEMS, type BatchSystem } from '../../model/batchSystems';
 import { formatDuration } from '../../model/format';
+import { parseDuration } from '../values';
 import { parseWalltime } from './amounts';
 import { EXTRAS, extraDirectives } from './extras';
 import { type Line, type Size, generatedLines, isSkippedBy } from './header';
@@ -30,19 +31,7 @@ export function batchRequest(
   const skipped = skippedLines(section, system, lines);
   const kept = lines.filter((line) => !skipped.includes(line));
   const extras = extraDirectives(section, system, size, inPrologue);
-  const ownTime = kept.find(({ sets }) => sets?.[0] === 'walltime');
-
-  const keys: BatchRequest['keys'] = {};
-  const generated: string[] = [];
-  for (const line of kept) {
-    const { text, sets: [key, written] = [], directive } = line;
-    const value = key === 'walltime' ? walltimeOf(section, system) : written;
-    // What a key cannot say, such as LSF's list of queues or Slurm's UNLIMITED, a directive can.
-    if (key && value !== undefined && !section.objection({ [key]: value })) keys[key] = value;
-    else if (key || isDisplaced(line, extras)) generated.push(text);
-    else if (directive !== undefined && !isOverruled(directive, extras, system))
-      generated.push(...(ownTime ? withoutWalltime(section, system, directive) : [directive]));
-  }
+  const { keys, generated } = sortLines(section, system, kept, extras);
   const directives = [...generated, ...extras];
   const options = directives.flatMap((directive) => optionsIn(directive, system));
 
@@ -59,6 +48,42 @@ export function batchRequest(
     workerSkips: [...new Set([...skips, ...musterAdditions(section, system, size, options)])],
     gpus: gpusAskedBy(options, system),
   };
+}
+
+/** Into those that a key of the profile stands for, and those that must be written out. Muster generates the rest. */
+function sortLines(
+  section: Section,
+  system: BatchSystem,
+  lines: readonly Line[],
+  extras: readonly string[],
+): { keys: BatchRequest['keys']; generated: string[] } {
+  const keys: BatchRequest['keys'] = {};
+  const hasWalltime = lines.some(({ sets }) => sets?.[0] === 'walltime');
+  const generated = lines.flatMap((line) => {
+    const { text, sets, directive, skip } = line;
+    if (sets) {
+      const [key, written] = sets;
+      const value = key === 'walltime' ? walltimeOf(section, system) : written;
+      if (value !== undefined && !section.objection({ [key]: value })) {
+        keys[key] = value;
+        return [];
+      }
+      // Such as LSF's list of queues, or Slurm's UNLIMITED.
+      const message = `Muster's \`${key}\` cannot be "${written}", so it is imported as the directive \`${text}\`.`;
+      section.warn(key, message, 'Check that the site takes it as it stands.');
+      return text;
+    }
+    if (isOverruled(directive ?? text, extras, system) || (directive === undefined && !isDisplaced(line, extras)))
+      return [];
+    if (skip !== undefined)
+      section.inform(
+        null,
+        `The directive \`${text}\` takes the place of what Muster would ask for.`,
+        'Change it too if you resize the pool, or remove it.',
+      );
+    return hasWalltime ? withoutWalltime(section, system, directive ?? text) : (directive ?? text);
+  });
+  return { keys, generated };
 }
 
 function skippedLines(section: Section, system: BatchSystem, lines: readonly Line[]): Line[] {
@@ -81,10 +106,9 @@ function skippedLines(section: Section, system: BatchSystem, lines: readonly Lin
 }
 
 /** Muster leaves out its `select` beside a job-wide request, which dask-jobqueue does not. */
-function isDisplaced({ text, directive }: Line, extras: readonly string[]): boolean {
+function isDisplaced({ text }: Line, extras: readonly string[]): boolean {
   const has = (pattern: RegExp): boolean => extras.some((extra) => pattern.test(extra));
-  const isGenerated = text.startsWith('-l select=') && directive === undefined;
-  return isGenerated && has(/-l\s*(\S*,)?(ncpus|mem|\w*gpu\w*)=/) && !has(/\b(select|nodes)=/);
+  return text.startsWith('-l select=') && has(/-l\s*(\S*,)?(ncpus|mem|\w*gpu\w*)=/) && !has(/\b(select|nodes)=/);
 }
 
 /** HTCondor's extra commands replace generated ones, where other systems get both lines. */
@@ -119,8 +143,9 @@ function walltimeOf(section: Section, system: BatchSystem): string | undefined {
 }
 
 function otherReadings(written: string, time: string): string[] {
-  const [first = 0, second = 0] = written.split(':').map(Number);
-  return [first * 60 + second, (first * 60 + second) * 60].map(formatDuration).filter((other) => other !== time);
+  const [first, second] = written.split(':').map(Number);
+  const readings = second === undefined ? [`${first}m`, `${first}h`] : [`${first}h${second}m`];
+  return readings.filter((other) => formatDuration(parseDuration(other)) !== time);
 }
 
 function duration(text: string, system: BatchSystem): string | undefined {

@@ -1,7 +1,7 @@
 /** Reads Dask's configuration files, and merges them as Dask does. Every scalar stays the text that was typed. */
 import { LineCounter, isAlias, isMap, isScalar, isSeq, parseDocument } from 'yaml';
-import type { ConfigFile } from '../../model/site';
 import { type MusterError, failure } from '../../model/finding';
+import type { ConfigFile } from '../../model/site';
 import { spanOf } from '../locate';
 import { SYNTAX_FIX } from '../parse';
 import { withoutPasteMarks } from '../pasted';

@@ -1,0 +1,38 @@
+import assert from 'node:assert/strict';
+import { copyFileSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parseProfile } from '../../src/profile/parse';
+import { ROOT } from '../support/basics';
+import { Laptop } from '../support/laptop';
+import { Workbench, closeWithSuite } from '../support/workbench';
+
+describe('in VS Code, with a jobqueue.yaml', () => {
+  const laptop = new Laptop();
+  copyFileSync(join(ROOT, 'test', 'fixtures', 'jobqueue', '06.yaml'), join(laptop.project, 'jobqueue.yaml'));
+  let code;
+  before(async () => (code = await Workbench.open(laptop)));
+  closeWithSuite(() => code);
+
+  it('imports the chosen section from the welcome view, and shows what it left out', async () => {
+    await code.openSidebar();
+    await code.page.getByRole('button', { name: 'Import jobqueue.yaml' }).click();
+    await code.pick('jobqueue.yaml');
+    await code.sees('picks', /^pbs ?cores 16, memory 32GB, queue short/);
+    await code.screenshot('import sections');
+    await code.pick('htcondor');
+    await code.page.locator('.quick-input-widget').getByRole('button', { name: 'OK' }).click();
+    await code.pick('This machine');
+
+    await code.sees('editor', /# Note: distributed: Not imported/);
+    await code.sees('tree', /^pbs/);
+    await code.sees('toast', /^Added pbs to muster.yaml, with 3 notes/);
+    await code.screenshot('import');
+    const { clusters } = parseProfile(readFileSync(join(laptop.project, 'muster.yaml'), 'utf8'));
+    assert.deepEqual(
+      clusters.map(({ name, spec }) => [name, spec.pools[0].directives]),
+      [['pbs', ['-l select=1:model=typea']]],
+    );
+    await code.page.getByRole('button', { name: 'Show Notes' }).click();
+    await code.sees('panel', /jobqueue.yaml:1: distributed: Not imported/);
+  });
+});
