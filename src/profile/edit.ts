@@ -5,7 +5,7 @@ import { parseProfile } from './parse';
 
 const STYLE = { lineWidth: 0 };
 const MOST_KEYS_INLINE = 4;
-const COMMENT_LINE = /\S.{0,99}(?=\s|$)|\S+/g;
+const COMMENT_LINE = /\S.{0,84}(?=\s|$)|\S+/g;
 
 export interface Addition {
   readonly name: string;
