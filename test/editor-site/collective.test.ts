@@ -43,9 +43,9 @@ describe('in VS Code, with a collective and an adaptive pool', () => {
       NODES.map((node) => `from ${node}`),
     );
     assert.equal(await code.webview.locator('.matrix tbody tr').last().locator('.slow').count(), 2);
+    await inBothThemes('network');
     await code.run('Muster: Measure Network');
     await code.webview.locator('.history', { hasText: 'TLS over ib0, 3 nodes' }).waitFor();
-    await inBothThemes('network');
     await code.run('View: Close Editor');
   });
 

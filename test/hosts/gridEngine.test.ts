@@ -1,10 +1,21 @@
 import assert from 'node:assert/strict';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { until } from '../support/basics';
 import { ON_LAB, asUser, startGridEngine, useHosts } from '../support/lab';
 import { Laptop } from '../support/laptop';
 import { sshConfigWith } from '../support/logins';
+
+const JOBQUEUE = `jobqueue:
+  sge:
+    cores: 4
+    processes: 2
+    memory: 2 GB
+    queue: short.q
+    walltime: 00:10:00
+    resource_spec: h_vmem=8G
+    job-extra: ['-pe smp 4']
+    local-directory: $TMPDIR
+    env-extra: ['export PATH=/run/python/bin:$PATH']
+`;
 
 describe('on Grid Engine', () => {
   useHosts();
@@ -31,14 +42,10 @@ describe('on Grid Engine', () => {
   });
 
   it("launches from a site's jobqueue.yaml, computes, scales, says why a job waits, and stops", async () => {
-    const laptop = laptopWith({
-      sge: {
-        ...ON_SGE,
-        queue: 'short.q',
-        walltime: '10m',
-        workers: { default: { cores: 4, processes: 2, memory: '2GB' } },
-      },
-    });
+    await onLogin(`mkdir -p .config/dask; cat >.config/dask/jobqueue.yaml <<'END'
+${JOBQUEUE}END`);
+    const laptop = laptopWith('');
+    await laptop.json(0, 'import', '--host', 'hpc', '--write');
     const { workers, jobs } = await laptop.up('sge');
     assert.deepEqual(
       workers.map(({ threads, memoryLimit }) => [threads, Math.round(memoryLimit / 1e7)]),
