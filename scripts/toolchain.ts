@@ -84,6 +84,11 @@ export function oldPython(): string | undefined {
   return conda() && environment('old-python', ['python=3.6']);
 }
 
+/** A folder with HTCondor's own commands, though not its daemons. Only conda-forge offers it, and only for Linux. */
+export function htcondorTools(): string | undefined {
+  return process.platform === 'linux' && conda() ? join(environment('htcondor', ['htcondor-utils']), 'bin') : undefined;
+}
+
 /** The user's own Python if it has Dask. */
 export function pythonWithDask(): string {
   const probe = 'import sys, distributed; print(sys.executable)';

@@ -92,7 +92,7 @@ const ADVISERS: Readonly<Record<string, (known: Case) => Advice | undefined>> = 
     profile: remedy('walltime', job.walltime === null ? [] : [formatDuration(job.walltime * 2)]),
   }),
   'request-unsatisfiable'({ pool, said, remedy }) {
-    const key = Object.entries({ walltime: /Time|Wall/, nodes: /NodeLimit|MaxNodes/, account: /Account/ }).find(
+    const key = Object.entries({ walltime: /Time|[Ww]all/, nodes: /NodeLimit|MaxNodes/, account: /Account/ }).find(
       ([, pattern]) => pattern.test(said),
     )?.[0];
     return {

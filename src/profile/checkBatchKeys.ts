@@ -7,11 +7,13 @@ type Rule = readonly [pattern: RegExp, complaint: string];
 
 const ARRAY = 'Muster makes the job array itself.\nUse the `jobs` key instead.';
 const FOLDER = 'Jobs must start in the run folder.\nPut a `cd` in `setup` instead.';
+const OTHER_SERVER =
+  'Muster follows jobs only on the default PBS server.\nLeave out the @ and what follows, and set `host` to a login node of that server.';
 const OPTION: Rule = [/^[^-]/, 'This is not an option.\nWrite one option on one line, starting with a dash.'];
 
 const REFUSED: Readonly<Record<BatchSystem, readonly Rule[]>> = {
   slurm: [OPTION, [/(^|\s)(--array\b|-a)/, ARRAY], [/(^|\s)(--chdir\b|-D)/, FOLDER]],
-  pbs: [OPTION, [/(^|\s)-J/, ARRAY]],
+  pbs: [OPTION, [/(^|\s)-J/, ARRAY], [/(^|\s)-q\s*\S*@/, OTHER_SERVER]],
   sge: [
     OPTION,
     [/(^|\s)-t\s/, ARRAY],
@@ -27,6 +29,8 @@ const REFUSED: Readonly<Record<BatchSystem, readonly Rule[]>> = {
     [/^(?!\+?[\w.]+\s*=)|\\$/, 'This is not a submit command.\nWrite one on one line, like request_disk = 2GB.'],
     [/^(executable|arguments)\s*=/i, 'Muster starts the workers itself.\nUse `command` or `args` instead.'],
     [/^initial_?dir\s*=/i, FOLDER],
+    [/^queue\s*=/i, ARRAY],
+    [/^should_?transfer_?files\s*=\s*(?!\s|no$)/i, 'Jobs must share a file system with the login node.\nRemove it.'],
   ],
 };
 
@@ -48,6 +52,7 @@ export function checkBatchKeys(entry: ClusterEntry): void {
       const complaint = REFUSED[backend].find(([pattern]) => pattern.test(directive))?.[1];
       if (complaint) throw new Conflict([...path, 'directives', index], complaint);
     }
+    if (backend === 'pbs' && queue?.includes('@')) throw new Conflict([...path, 'queue'], OTHER_SERVER);
     if (backend === 'htcondor' && queue !== undefined)
       throw new Conflict(
         [...path, 'queue'],

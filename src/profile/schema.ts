@@ -28,7 +28,7 @@ const words = z.preprocess(
 );
 const directive = z.preprocess(
   (value) => (typeof value === 'string' ? value.replace(/^\s*#(SBATCH|PBS|BSUB|\$)\s+/, '') : value),
-  matching(/^[-+\w][^\n]*$/, 'Write one option on one line, like --constraint=a100.'),
+  matching(/^[-+\w][^\n]*$/, "Write one option on one line, in your batch system's own words."),
 );
 const host = matching(/^[^\s-]\S*$/, 'Write an alias from your SSH config, or user@host:port.');
 
@@ -52,9 +52,11 @@ const inherited = {
     suggestions: ['30m', '1h', '4h'],
   }),
   directives: list(directive).describe(
-    'Batch options to add, such as `--constraint=a100`. Each replaces a generated one for the same thing.',
+    "Batch options to add, such as Slurm's `--constraint=a100` or PBS's `-l place=pack`. Each replaces a generated one for the same thing.",
   ),
-  'skip-directives': list(directive).describe('Generated batch options to leave out, such as `--mem`.'),
+  'skip-directives': list(directive).describe(
+    "Generated batch options to leave out, such as Slurm's `--mem` or PBS's `-l mem`.",
+  ),
   setup: list(text).describe('Bash lines that run on every node before Dask. The first that fails ends the job.'),
   python: matching(/^[^\n]+$/, 'Name one program, like python or /opt/env/bin/python.').describe(
     'The Python with Dask, looked up after `setup`.',

@@ -23,7 +23,7 @@ if [[ -e $MUSTER_RUN/events/node.$MUSTER_JOB.$MUSTER_RANK.start ]]; then
   exit 0
 fi
 
-trap : TERM # outlive the launcher, which gets the same signal
+trap : TERM INT USR2 # outlive the launcher, which gets the same signal
 muster_note start "\"host\":\"$muster_host\",\"pid\":$$" || exit 1
 (
   if [[ -e $MUSTER_RUN/events/over ]]; then

@@ -24,7 +24,7 @@ start_on() { # SLOT HOST RANK
   case $system in
     pbs) pbsdsh -n "$1" -- /bin/bash "$script" "$3" ;;
     sge) qrsh -inherit -nostdin "$2" /bin/bash "$script" "$3" ;;
-    lsf) blaunch "$2" /bin/bash "$script" "$3" ;;
+    lsf) blaunch "$2" /bin/bash "$(printf %q "$script")" "$3" ;; # like rsh, it goes through a shell
   esac
 }
 
@@ -34,7 +34,7 @@ if ((${#nodes[@]} < wanted)); then
   exit 1
 fi
 
-trap : TERM
+trap : TERM INT USR2
 bash "$script" 0 &
 for ((rank = 1; rank < wanted; rank++)); do
   read -r slot host <<<"${nodes[rank]}"

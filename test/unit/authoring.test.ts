@@ -25,7 +25,16 @@ describe('completion', () => {
   });
 
   it('offers values', () => {
-    assert.deepEqual(labels('clusters:\n  c:\n    backend: |'), ['local', 'slurm', 'databricks']);
+    assert.deepEqual(labels('clusters:\n  c:\n    backend: |'), [
+      'local',
+      'ssh',
+      'slurm',
+      'pbs',
+      'sge',
+      'lsf',
+      'htcondor',
+      'databricks',
+    ]);
     assert.deepEqual(labels(`${HEAD}    workers:\n      p: { cuda: t| }`), ['true', 'false']);
   });
 

@@ -4,8 +4,10 @@ import { join } from 'node:path';
 import { RunFolder } from '../../src/backends/site/runFolder';
 import { LogFollower } from '../../src/backends/common/logFollower';
 import { logFilesOf } from '../../src/backends/site/logFiles';
+import { newRecord } from '../../src/backends/site/record';
 import { Site } from '../../src/connection/site';
 import { temporaryFolder } from '../support/basics';
+import { specOf } from '../support/specs';
 
 describe('the relay', () => {
   const [site, other] = [1, 2].map(() => new Site(null, () => ({})));
@@ -44,7 +46,8 @@ describe('the relay', () => {
 
   it('follows a log through partial lines and truncation', async () => {
     const folder = new RunFolder(site, temporaryFolder());
-    const reader = new LogFollower(logFilesOf(folder, undefined), {}, {});
+    await folder.write({ 'record.json': JSON.stringify(newRecord('id', specOf({ backend: 'local' }), null, 0)) });
+    const reader = new LogFollower(logFilesOf(folder, undefined, { copies: async () => [] }), {}, {});
     const read = async () => (await reader.read()).lines.map(({ source, text }) => `${source}: ${text}`);
     await folder.write({ 'logs/w.log': 'one\ntw' });
     assert.deepEqual(await read(), ['w: one']);

@@ -80,8 +80,8 @@ describe('Slurm', () => {
 
   it('lists queues with their kinds of node', () => {
     assert.deepEqual(
-      slurm
-        .parseQueues(SINFO)
+      slurm.queues
+        .parse(SINFO)
         .map(({ name, isDefault, isOpen, nodeKinds }) => [
           name,
           isDefault,

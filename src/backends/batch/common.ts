@@ -5,7 +5,7 @@ import type { JobFault } from '../../model/observation';
 import type { Queue } from '../../model/site';
 import type { JobState } from '../../model/snapshot';
 import type { JobSpec } from '../../model/spec';
-import type { Dialect, QueueStatus } from './dialect';
+import { type Dialect, type QueueStatus, WRONG_SYSTEM } from './dialect';
 
 export type Verdict = Pick<QueueStatus, 'state' | 'reason' | 'explanation' | 'fault'>;
 
@@ -15,6 +15,8 @@ const FAULTS: Readonly<Partial<Record<JobFault, string>>> = {
   preempted: 'its nodes were given to other work',
   'node-failure': 'a node went down',
 };
+
+const NOT_ON_PATH = 127;
 
 export const AWAITS_SCHEDULER = 'waiting for the scheduler to start';
 
@@ -52,7 +54,7 @@ export function withOwnDirectives(
   return [...kept, ...directives];
 }
 
-/** For PBS and Grid Engine, where `-l` holds a list. Any resource for GPUs counts as the same one. */
+/** For PBS and Grid Engine, where `-l` holds a list. Any count of GPUs is the same resource, but `gpu_type` is not one. */
 export function qsubSubjects(directive: string): string[] {
   return directive.split(/\s+(?=-[A-Za-z])/).flatMap((part) => {
     const [, option = part, list = ''] = /^(-[lW])\s*(.*)/.exec(part) ?? /^(\S+)/.exec(part) ?? [];
@@ -60,7 +62,7 @@ export function qsubSubjects(directive: string): string[] {
       entry
         .split('=')[0]
         ?.trim()
-        .replace(/^\w*gpu\w*$/, 'gpu'),
+        .replace(/^\w*gpus?(_card)?$/, 'gpu'),
     );
     return list === '' ? [option] : names.map((name) => `${option} ${name}`);
   });
@@ -85,6 +87,20 @@ export function blaming(table: readonly (readonly [RegExp, key: string])[]): Dia
 
 /** A trial that ran out of time has refused nothing. */
 export const trialByStatus: Dialect['parseTrial'] = ({ status }) => ({ isRefused: Boolean(status), queue: null });
+
+/** For a trial that only asks after the queue. A server that does not answer has refused nothing. */
+export function trialOfQueue(noSuchQueue: RegExp): Dialect['parseTrial'] {
+  return ({ status, stderr }) => ({
+    isRefused: status === NOT_ON_PATH || status === WRONG_SYSTEM || noSuchQueue.test(stderr),
+    queue: null,
+  });
+}
+
+/** The queues that a script's `-q` directive names. */
+export function queuesIn(script: string, prefix: string): string[] {
+  const named = new RegExp(`^${prefix} -q +(?:"(.*?)"|(\\S+))`, 'm').exec(script);
+  return (named?.[1] ?? named?.[2])?.match(/\S+/g) ?? [];
+}
 
 /** The hours may pass 24. */
 export function formatClock(seconds: number): string {

@@ -3,6 +3,7 @@ import { groupBy } from '../../model/collections';
 import { MusterError, failure, linesOf } from '../../model/finding';
 import { isLive } from '../../model/snapshot';
 import type { Dialect, QueueRow, QueueStatus } from '../batch/dialect';
+import { OVERRAN, endedAtWalltime } from './overrun';
 import type { RecordedJob, Submission } from './record';
 import { explainRefusal } from './refusal';
 import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
@@ -71,8 +72,14 @@ export class BatchRunner implements Runner {
         id === null ? Infinity : (this.knownSince.get(id) ?? now),
         (startedAt ?? Infinity) + 1,
       );
-      if (row) statuses.set(job.key, { ...row, walltimeLeft: timeLeft(row, listing.at, startedAt, now) });
-      else if (listing.at > surelyQueuedBy) missing.push(job);
+      if (row) {
+        const walltimeLeft = timeLeft(row, listing.at, startedAt, now);
+        statuses.set(job.key, { ...correctedByEvents(row, job, events, listing.at), walltimeLeft });
+      } else if (listing.at > surelyQueuedBy) {
+        const walltime = this.dialect.history && job.pool && this.dialect.demandOf(job.pool).walltime;
+        if (endedAtWalltime(job, walltime, events)) statuses.set(job.key, { ...OVERRAN, nodes: [], exitStatus: null });
+        else missing.push(job);
+      }
     }
     for (const [key, end] of await this.endsOf(missing, events, listing.at)) statuses.set(key, end);
     return { statuses, foundIds, error: null };
@@ -139,6 +146,14 @@ export class BatchRunner implements Runner {
     });
     return [...plain, ...explained];
   }
+}
+
+function correctedByEvents(row: QueueRow, job: RecordedJob, events: RunEvents, listedAt: number): QueueRow {
+  const startedAt = events.get(eventName.nodeStart(job, 0))?.at ?? Infinity;
+  // A job that was queued again before its script had run has lost nothing, and may still start.
+  if (row.state === 'pending' && row.fault === 'preempted' && listedAt <= startedAt) return { ...row, fault: null };
+  const isBeingKilled = row.state === 'running' && row.fault === null && endedAtWalltime(job, row.walltime, events);
+  return isBeingKilled ? { ...row, ...OVERRAN, state: 'running' } : row;
 }
 
 function timeLeft(row: QueueRow, listedAt: number, startedAt: number | undefined, now: number): number | undefined {

@@ -117,7 +117,20 @@ function startLines(record: RunRecord, number: number, dialect: Dialect | undefi
 
 /** The shell outlives both, or the batch system would kill whichever is left before it had noted its exit. */
 function sideBySide(scheduler: readonly string[], workers: readonly string[]): string[] {
-  return ['trap : TERM', '', '(', ...workers, ') &', '', '(', ...scheduler, ')', 'status=$?', 'wait', 'exit "$status"'];
+  return [
+    'trap : TERM INT USR2',
+    '',
+    '(',
+    ...workers,
+    ') &',
+    '',
+    '(',
+    ...scheduler,
+    ')',
+    'status=$?',
+    'wait',
+    'exit "$status"',
+  ];
 }
 
 /** The longest walltime that the scheduler's queue allows, or null for no known limit. */

@@ -13,6 +13,8 @@ from muster_node.run_folder import RunFolder
 TICK_SECONDS = 0.1
 CHECK_SECONDS = 2
 GRACE_SECONDS = 4
+# LSF starts to end a job with SIGINT, or at its walltime with SIGUSR2.
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGUSR2)
 
 
 class LaunchError(Exception):
@@ -30,7 +32,8 @@ class Supervisor:
         self._kill_at: float | None = None
 
     def start(self, name: str, argv: list[str], env: dict[str, str]) -> None:
-        signal.signal(signal.SIGTERM, lambda *_: self._stop())
+        for number in STOP_SIGNALS:
+            signal.signal(number, lambda *_: self._stop())
         with open(self._run.path / "logs" / f"{name}.log", "ab") as log:
             try:
                 child = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)

@@ -25,6 +25,8 @@ export const ATTRIBUTES: readonly (keyof Ad)[] = [
 
 const STATUS = { idle: 1, running: 2, removed: 3, completed: 4, held: 5, transferring: 6, suspended: 7 };
 const HELD = { byUser: 1, atSubmission: 15, jobDuration: 46, executeDuration: 47 };
+/** By the job's, the node's or the site's policy, or for outgrowing its request. Other holds quote paths, which may say anything. */
+const HELD_AT_A_LIMIT = [3, 21, 26, 34];
 
 /** With no job, nothing at all is printed. */
 export function parseAds(stdout: string): QueueRow[] | undefined {
@@ -34,7 +36,7 @@ export function parseAds(stdout: string): QueueRow[] | undefined {
   } catch {
     return undefined;
   }
-  if (!Array.isArray(ads)) return undefined;
+  if (!Array.isArray(ads) || !ads.every((ad: Ad | null) => ad?.ClusterId !== undefined)) return undefined;
   return (ads as Ad[]).map((ad) => ({
     id: `${ad.ClusterId}.${ad.ProcId}`,
     submissionId: String(ad.ClusterId),
@@ -73,10 +75,12 @@ function interpret(ad: Ad): Verdict & { exitStatus?: number | null } {
 }
 
 /** HTCondor holds a job where other systems would fail it. */
-function interpretHold({ HoldReasonCode: code, HoldReason: why = 'held', NumJobStarts: starts = 0 }: Ad): Verdict {
+function interpretHold({ HoldReasonCode: code = 0, HoldReason: why = 'held', NumJobStarts: starts = 0 }: Ad): Verdict {
   if (code === HELD.atSubmission) return plainly('pending', 'Held', AWAITS_SCHEDULER);
   if (code === HELD.byUser && starts === 0) return plainly('pending', 'Held', 'held by you');
-  const fault = code === HELD.jobDuration || code === HELD.executeDuration ? 'walltime-exceeded' : faultIn(why);
+  if (code === HELD.jobDuration || code === HELD.executeDuration)
+    return faulted('pending', 'walltime-exceeded', 'Held', why);
+  const fault = HELD_AT_A_LIMIT.includes(code) ? faultIn(why) : undefined;
   return faulted('pending', fault ?? 'job-held', 'Held', why);
 }
 

@@ -21,7 +21,7 @@ export const htcondor: Dialect = {
 
   submitProgram: 'condor_submit',
   submit: (path) => ({
-    argv: ['condor_submit', '-terse', '-append', `MY.MusterScript = ${JSON.stringify(path)}`, path],
+    argv: ['condor_submit', '-terse', '-append', `MY.MusterScript = ${stringLiteral(path)}`, path],
   }),
   trial: (path) => ({ argv: ['condor_submit', '-dry-run', '/dev/null', path] }),
   parseTrial: trialByStatus,
@@ -37,17 +37,23 @@ export const htcondor: Dialect = {
   jobId: (submissionId, index) => `${submissionId}.${index ?? 0}`,
 
   listProgram: 'condor_q',
-  list: (user) => ({ argv: ['condor_q', user, ...AS_JSON] }),
+  // Not by user: condor_q would take a name of digits for a job's id, and a pool may know the user by another.
+  list: () => ({ argv: ['condor_q', '-constraint', 'MusterScript isnt undefined', ...AS_JSON] }),
   parseListing: parseAds,
   history: {
     command: (ids) => ({ argv: ['condor_history', ...ids, '-scanlimit', String(HISTORY_SCANNED), ...AS_JSON] }),
     parse: parseAds,
   },
   cancel: (ids) => ({ argv: ['condor_rm', ...ids] }),
-  noSuchJob: /not found|Couldn't find|already marked for removal/i,
+  noSuchJob: /^Job [\d.]+ (not found|already marked for removal)|^Couldn't find\/\w+ all jobs/m,
 
   demandOf: (job) => bareDemand(job, /duration/i),
 };
+
+/** condor_submit expands `$(name)` even within quotes. */
+function stringLiteral(text: string): string {
+  return JSON.stringify(text).replaceAll('$', '$$(DOLLAR)');
+}
 
 function commands({ name, job, arraySize, script, log, after }: JobRequest): string[] {
   const output = log(arraySize === null ? '0' : '$(ProcId)');

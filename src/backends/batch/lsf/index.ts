@@ -4,13 +4,19 @@ import {
   bashScript,
   blaming,
   formatClock,
+  queuesIn,
   shellCommand,
   spreading,
-  trialByStatus,
+  trialOfQueue,
   withOwnDirectives,
 } from '../common';
 import type { Dialect, JobRequest } from '../dialect';
 import { JOB_FIELDS, parseJobs, parseQueues } from './reports';
+
+/** LSF has no dry run. */
+const TRIAL = 'bsub -V 2>/dev/null || exit; [ $# = 0 ] || exec bqueues "$@" >/dev/null';
+/** With these, bsub keeps the job's id to itself, waits for its end, or only checks it. */
+const CHANGES_THE_REPLY = ['BSUB_QUIET', 'BSUB_STDERR', 'BSUB_BLOCK', 'BSUB_CHK_RESREQ'];
 
 export const lsf: Dialect = {
   render: (request, body) => bashScript('#BSUB', directives(request), body),
@@ -21,9 +27,9 @@ export const lsf: Dialect = {
 
   submitProgram: 'bsub',
   // bsub reads directives only from its input, and so never learns the script's path unless it is told.
-  submit: (path) => shellCommand('bsub', 'exec bsub -Jd "$1" <"$1"', path),
-  trial: () => ({ argv: ['bsub', '-V'] }),
-  parseTrial: trialByStatus,
+  submit: (path) => ({ ...shellCommand('bsub', 'exec bsub -Jd "$1" <"$1"', path), unset: CHANGES_THE_REPLY }),
+  trial: (_, text) => shellCommand('bsub', TRIAL, ...queuesIn(text, '#BSUB')),
+  parseTrial: trialOfQueue(/No such queue/i),
   blame: blaming([
     [/No such queue|cannot use the queue|Queue has been closed/i, 'queue'],
     [/project/i, 'account'],
@@ -41,7 +47,7 @@ export const lsf: Dialect = {
   list: (user) => ({ argv: ['bjobs', '-a', '-u', user, '-json', '-o', JOB_FIELDS.join(' ')] }),
   parseListing: parseJobs,
   cancel: (ids) => ({ argv: ['bkill', ...ids] }),
-  noSuchJob: /No (\w+ )?job found|already finished|is not found/i,
+  noSuchJob: /No (\w+ )?job found|already finished|Job <\S+> is not found/i,
 
   queues: { command: { argv: ['bqueues', '-l'] }, parse: parseQueues },
   demandOf: (job) => bareDemand(job, /(^|\s)-[qW]\b/),
@@ -51,7 +57,7 @@ function directives({ name, job, arraySize, log, after }: JobRequest): string[] 
   const { nodes, cores, walltime } = job;
   const generated = [
     `-J "${name}${arraySize === null ? '' : `[1-${arraySize}]`}"`,
-    job.queue !== null && `-q ${job.queue}`,
+    job.queue !== null && `-q ${job.queue.includes(',') ? `"${job.queue.replaceAll(',', ' ')}"` : job.queue}`,
     job.account !== null && `-P ${job.account}`,
     `-n ${nodes * cores}`,
     nodes * cores > 1 && `-R "span[${nodes > 1 ? `ptile=${cores}` : 'hosts=1'}]"`,

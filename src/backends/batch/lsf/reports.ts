@@ -1,7 +1,7 @@
 /** Reads what bjobs and bqueues print. */
 import type { JobFault } from '../../../model/observation';
 import type { Queue } from '../../../model/site';
-import { AWAITS_SCHEDULER, type Verdict, bareQueue, exited, faulted, plainly } from '../common';
+import { AWAITS_SCHEDULER, type Verdict, bareQueue, exited, faulted, parseClock, plainly } from '../common';
 import type { QueueRow } from '../dialect';
 
 export const JOB_FIELDS = [
@@ -21,19 +21,12 @@ const CANCELLED = /^TERM_(FORCE_|BUCKET_)?(OWNER|ADMIN|KILL)/;
 
 export function parseJobs(stdout: string): QueueRow[] | undefined {
   if (/^\s*(No (\w+ )?job found\s*)?$/.test(stdout)) return [];
-  let records: readonly Listed[];
-  try {
-    // A busy LSF says so on the same stream, before the answer.
-    ({ RECORDS: records = [] } = JSON.parse(stdout.slice(stdout.indexOf('{'))) as { RECORDS?: Listed[] });
-  } catch {
-    return undefined;
-  }
-  return records.flatMap((job) => {
+  return recordsIn(stdout)?.flatMap((job) => {
     const { JOBID: submissionId, JOBINDEX: index, EXEC_HOST: hosts = '', JOB_DESCRIPTION: script = '' } = job;
     if (!submissionId || !job.STAT) return [];
     const id = Number(index) ? `${submissionId}[${index}]` : submissionId;
     const nodes = [...new Set(hosts.split(':').map((host) => host.replace(/^\d+\*/, '')))].filter(Boolean);
-    const walltime = parseFloat(job.RUNTIMELIMIT ?? '') * 60 || undefined;
+    const walltime = parseLimit(job.RUNTIMELIMIT ?? '');
     return [{ id, submissionId, script, nodes, walltime, exitStatus: null, ...interpret(job) }];
   });
 }
@@ -43,10 +36,26 @@ export function parseQueues(stdout: string): Queue[] {
   return stdout.split(/^(?=QUEUE: )/m).flatMap((text) => {
     const name = /^QUEUE: (\S+)/.exec(text)?.[1];
     const most = text.split('MAXIMUM LIMITS').at(text.includes('DEFAULT LIMITS') ? 1 : -1) ?? '';
-    const walltime = Number(/^ *RUNLIMIT\s*\n *([\d.]+) min/m.exec(most)?.[1]) * 60 || null;
+    const walltime = Number(/\bRUNLIMIT *\n.*?([\d.]+) min(?: of \S+)? *$/m.exec(most)?.[1]) * 60 || null;
     const isDefault = /This is (the|one of the) default queue/.test(text);
     return name === undefined ? [] : [bareQueue({ name, isDefault, isOpen: /\bOpen:/.test(text), walltime })];
   });
+}
+
+function recordsIn(stdout: string): readonly Listed[] | undefined {
+  try {
+    // A busy LSF says so on the same stream, before the answer.
+    const { JOBS, RECORDS } = JSON.parse(stdout.slice(stdout.indexOf('{'))) as { JOBS?: number; RECORDS?: unknown };
+    return Array.isArray(RECORDS) ? (RECORDS as Listed[]) : JOBS === 0 ? [] : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Minutes, as in `90.0` or `90.0/host`, or `01:30:00` where LSB_HMS_TIME_FORMAT is set. */
+function parseLimit(text: string): number | undefined {
+  const [limit = ''] = text.split('/');
+  return (limit.includes(':') ? parseClock(limit) : parseFloat(limit) * 60) || undefined;
 }
 
 function interpret(job: Listed): Verdict & { exitStatus?: number | null } {

@@ -6,9 +6,10 @@ import {
   blaming,
   formatClock,
   qsubSubjects,
+  queuesIn,
   shellCommand,
   spreading,
-  trialByStatus,
+  trialOfQueue,
   withOwnDirectives,
 } from '../common';
 import { type Dialect, type JobRequest, WRONG_SYSTEM } from '../dialect';
@@ -23,8 +24,11 @@ esac`;
 /** Its JSON can be invalid, so this reads `-f`. `-u` would change the format, so qselect picks the jobs. */
 const LIST = 'set -f; ids=$(qselect -u "$1") || exit; [ -z "$ids" ] || exec qstat -f -t $ids';
 
-function qsub(path: string, then: string): Command {
-  return { ...shellCommand('qsub', `${REFUSE_OTHERS}\n${then}`, path), unset: ['PBS_DPREFIX'] };
+/** PBS has no dry run. */
+const TRIAL = 'qsub --version >/dev/null || exit; [ $# = 0 ] || exec qstat -Q "$@"';
+
+function qsub(then: string, ...args: readonly string[]): Command {
+  return { ...shellCommand('qsub', `${REFUSE_OTHERS}\n${then}`, ...args), unset: ['PBS_DPREFIX'] };
 }
 
 export const pbs: Dialect = {
@@ -38,18 +42,19 @@ export const pbs: Dialect = {
   },
 
   submitProgram: 'qsub',
-  submit: (path) => qsub(path, 'exec qsub "$1"'),
-  trial: (path) => qsub(path, 'qsub --version'),
-  parseTrial: trialByStatus,
+  submit: (path) => qsub('exec qsub "$1"', path),
+  trial: (_, text) => qsub(TRIAL, ...queuesIn(text, '#PBS')),
+  parseTrial: trialOfQueue(/Unknown queue/i),
   blame: blaming([
     [/Unknown queue|Queue is not enabled|Access to queue is denied|Unauthorized Request/i, 'queue'],
+    [/Unknown resource/i, 'directives'],
     [/account|project/i, 'account'],
     [/walltime/i, 'walltime'],
     [/ngpus/i, 'gpus'],
     [/\bmem\b/i, 'memory'],
     [/ncpus/i, 'cores'],
     [/array|Maximum number of jobs|would exceed/i, 'jobs'],
-    [/directive error|Unknown resource|illegal/i, 'directives'],
+    [/directive error|illegal/i, 'directives'],
   ]),
   parseSubmissionId: (stdout) => /^\d+(\[\])?(\.[\w.-]+)?$/m.exec(stdout)?.[0],
   jobId: (submissionId, index) => submissionId.replace('[]', `[${index ?? ''}]`),
@@ -67,16 +72,18 @@ export const pbs: Dialect = {
 
 function directives({ name, job, arraySize, log, after }: JobRequest): string[] {
   const isArray = arraySize !== null && arraySize > 1; // PBS refuses an array of one
+  const skipped = job.skipDirectives.flatMap(qsubSubjects);
   const chunk = [
     `select=${job.nodes}`,
-    `ncpus=${job.cores}`,
-    job.memory !== null && `mem=${formatMemory(job.memory)}`,
-    job.gpus > 0 && `ngpus=${job.gpus}`,
+    !skipped.includes('-l ncpus') && `ncpus=${job.cores}`,
+    !skipped.includes('-l mem') && job.memory !== null && `mem=${formatMemory(job.memory)}`,
+    !skipped.includes('-l gpu') && job.gpus > 0 && `ngpus=${job.gpus}`,
   ];
   const place = [job.nodes > 1 && 'scatter', job.exclusive && 'excl'].filter(Boolean).join(':');
   const generated = [
     `-N ${name}`,
-    isArray ? `-J 0-${arraySize - 1}` : '-r n',
+    isArray && `-J 0-${arraySize - 1}`,
+    `-r ${isArray ? 'y' : 'n'}`, // an array must be rerunnable, whatever the site's default
     job.queue !== null && `-q ${job.queue}`,
     job.account !== null && `-A ${job.account}`,
     `-l ${chunk.filter(Boolean).join(':')}`,
@@ -88,9 +95,9 @@ function directives({ name, job, arraySize, log, after }: JobRequest): string[] 
     `-o ${log(isArray ? '^array_index^' : '0')}`,
   ];
   // PBS refuses `select` beside a job-wide request for what a chunk holds.
-  return withOwnDirectives(generated, job, (directive) =>
-    qsubSubjects(directive).map((subject) => subject.replace(/^-l (ncpus|mem|gpu|nodes)$/, '-l select')),
-  );
+  const isJobWide = job.directives.flatMap(qsubSubjects).some((subject) => /^-l (ncpus|mem|gpu|nodes)$/.test(subject));
+  const skipDirectives = [...job.skipDirectives, ...(isJobWide ? ['-l select', '-l place'] : [])];
+  return withOwnDirectives(generated, { ...job, skipDirectives }, qsubSubjects);
 }
 
 /** Rounds up as dask-jobqueue does, so that a site's known-good requests stay the same. */

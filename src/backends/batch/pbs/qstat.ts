@@ -15,14 +15,17 @@ const KILLED_FOR: Readonly<Record<string, JobFault>> = {
   '-14': 'node-failure',
   '-4': 'node-failure',
 };
-const DELETED = 256 + 15;
+const KILLED_FOR_CORES = ['-24', '-25'];
+const DELETED_SUBSTATE = '91';
+/** Of a subjob that it has forgotten, PBS prints the array's attributes, and so the array's exit status. */
+const FORGOTTEN = /^Subjob (finished|failed|terminated)$/;
 
 export function parseJobs(stdout: string): QueueRow[] | undefined {
   const jobs = blocksOf(stdout, 'Job Id');
   if (jobs.size === 0 && stdout.trim() !== '') return undefined;
   return [...jobs].flatMap(([id, own]) => {
     const submissionId = id.replace(/\[\d+\]/, '[]');
-    if (id.includes('[]')) return [];
+    if (id.includes('[]') || FORGOTTEN.test(own.comment ?? '')) return [];
     // A queued subjob has nothing to say of its own: it is the array that is held, or cannot run.
     const array = jobs.get(submissionId) ?? own;
     const isWaiting = own.job_state === 'Q' && !Number(own.run_count);
@@ -49,36 +52,41 @@ export function parseQueues(stdout: string): Queue[] {
 }
 
 function interpret(job: Attributes): Verdict & { exitStatus?: number | null } {
-  const { job_state: state = '', comment = '', Exit_status: status, depend } = job;
-  if (status !== undefined && /^[EFX]$/.test(state))
-    return { ...ending(Number(status)), ...(state === 'E' && { state: 'running' }) };
-  if (/^[FX]$/.test(state)) return plainly('cancelled');
+  const { job_state: state = '', comment = '', Exit_status: status, depend = '' } = job;
+  if (/^[FX]$/.test(state)) return ending(job);
+  // It holds its nodes until its output is copied, but why it was killed is already known.
+  if (state === 'E' && status !== undefined) return { ...ending(job), state: 'running', exitStatus: null };
   if (/^[REB]$/.test(state)) return plainly('running');
   if (/^[SU]$/.test(state)) return plainly('suspended');
   if (!/^[QHWTM]$/.test(state)) return plainly('unknown', state, `PBS says ${state}`);
   if (state === 'H' && /too many failed attempts/.test(comment)) return faulted('pending', 'job-held', state, comment);
-  if (Number(job.run_count) > 0 && job.stime)
-    return faulted('pending', 'preempted', 'requeued', 'PBS took its nodes, and queued it again');
-  if (state === 'H') return plainly('pending', state, depend?.startsWith('after:') ? AWAITS_SCHEDULER : 'held');
+  if (Number(job.run_count) > 0) return faulted('pending', 'preempted', 'requeued', 'PBS has queued it again');
+  if (state === 'H') return plainly('pending', state, /(^|,)after:/.test(depend) ? AWAITS_SCHEDULER : 'held');
   const [, verdict, why] = /^(Not Running|Can Never Run): (.*)/.exec(comment) ?? [];
   if (verdict === 'Can Never Run') return faulted('pending', 'request-unsatisfiable', verdict, why);
   return plainly('pending', why ?? null);
 }
 
-function ending(status: number): Verdict & { exitStatus?: number | null } {
-  const [fault, reason] = [KILLED_FOR[status], `Exit_status ${status}`];
+/** A script that catches qdel's signal exits as it likes, so only the substate tells that it was deleted. */
+function ending({ Exit_status: given, substate }: Attributes): Verdict & { exitStatus?: number | null } {
+  if (given === undefined) return plainly('cancelled');
+  const [status, fault, reason] = [Number(given), KILLED_FOR[given], `Exit_status ${given}`];
   if (fault) return faulted('failed', fault, reason);
-  if (status === DELETED) return plainly('cancelled');
+  if (substate === DELETED_SUBSTATE) return plainly('cancelled');
+  if (KILLED_FOR_CORES.includes(given)) return plainly('failed', reason, 'it used more cores than it asked for');
   return status < 0 ? plainly('failed', reason, 'PBS could not run it') : exited(status > 256 ? status - 128 : status);
 }
 
-/** A value that is too long goes on after a newline and a tab, which some sites turn into eight spaces. */
+/**
+ * A value that is too long goes on after a newline and a tab, which some sites turn into eight spaces.
+ * An exported shell function brings newlines of its own, so only a heading ends a block.
+ */
 function blocksOf(text: string, heading: string): Map<string, Attributes> {
-  const blocks = text.replace(/\r?\n(\t| {8})/g, '').split(/^(?=\S)/m);
+  const blocks = text.replace(/\r?\n(\t| {8})/g, '').split(/^(?=(?:Job Id|Queue|Server): )/m);
   return new Map(
     blocks.flatMap((block) => {
       const name = new RegExp(`^${heading}: *(\\S+)`).exec(block)?.[1];
-      const pairs = [...block.matchAll(/^ +(\S+) = (.*)/gm)].map(([, key = '', value = '']) => [key, value] as const);
+      const pairs = [...block.matchAll(/^ {4}(\S+) = (.*)/gm)].map(([, key = '', value = '']) => [key, value] as const);
       return name === undefined ? [] : [[name, Object.fromEntries(pairs)] as const];
     }),
   );

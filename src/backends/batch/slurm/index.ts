@@ -66,7 +66,7 @@ export const slurm: Dialect = {
     argv: ['squeue', '--noheader', '--all', '--array', '--states=all', `--user=${user}`, `--Format=${LISTING}`],
     unset: ['SQUEUE_'],
   }),
-  parseListing: (stdout) => linesOf(stdout).flatMap(parseRow),
+  parseListing,
   cancel: (ids) => ({ argv: ['scancel', ...ids], unset: ['SCANCEL_'] }),
   noSuchJob: /already complet|Invalid job id/i,
 
@@ -109,6 +109,12 @@ function parseQueues(stdout: string): Queue[] {
 function parseRange(text: string): Queue['nodesPerJob'] {
   const [fewest, most = fewest] = text.split('-');
   return [Number(fewest) || 1, Number(most) || null];
+}
+
+function parseListing(stdout: string): QueueRow[] | undefined {
+  const lines = linesOf(stdout).filter((line) => !line.startsWith('CLUSTER:'));
+  const rows = lines.flatMap(parseRow);
+  return rows.length === 0 && lines.length > 0 ? undefined : rows;
 }
 
 function parseRow(line: string): QueueRow[] {
