@@ -120,12 +120,14 @@ function packedJobs({ spec, jobs }: Observation): Finding[] {
     const [node, ...others] = new Set(own.flatMap(({ nodes }) => nodes));
     if (poolNamed(spec, pool)?.adaptive) return [];
     if (own.length < 2 || others.length > 0 || own.some(({ nodes }) => nodes.length === 0)) return [];
-    const fix = `That is fine unless you meant ${own.length} nodes. \`nodes\` asks for distinct ones.`;
-    return [
-      {
-        ...infoFinding('jobs-packed', `All ${own.length} jobs of pool ${pool} run on ${node}.`, fix),
-        profile: { ...jobRemedy(pool, 'jobs'), choices: [{ jobs: 1, nodes: own.length }] },
-      },
-    ];
+    const packed = (how: string): Finding =>
+      infoFinding(
+        'jobs-packed',
+        `All ${own.length} jobs of pool ${pool} run on ${node}.`,
+        `That is fine unless you meant ${own.length} nodes. ${how}`,
+      );
+    if (spec.backend === 'htcondor') return [packed('Jobs with more `cores` are spread more widely.')];
+    const profile = { ...jobRemedy(pool, 'jobs'), choices: [{ jobs: 1, nodes: own.length }] };
+    return [{ ...packed('`nodes` asks for distinct ones.'), profile }];
   });
 }

@@ -7,6 +7,7 @@ import { BatchRunner } from '../../src/backends/site/batchRunner';
 import { jobsOf, newRecord, withSubmissionId } from '../../src/backends/site/record';
 import { eventName } from '../../src/backends/site/runFolder';
 import { renderScript } from '../../src/backends/site/scripts';
+import { judgeAllocation } from '../../src/doctor/allocation';
 import { findingsOf } from '../../src/model/finding';
 import { parseProfile } from '../../src/profile/parse';
 import { ROOT, output, temporaryFolder } from '../support/basics';
@@ -310,6 +311,18 @@ QUEUE: night
 });
 
 describe('HTCondor', () => {
+  it('is not advised to ask for `nodes` when its jobs share a machine', () => {
+    const job = { pool: 'p', wanted: true, state: 'running', nodes: ['node1'], workers: [] };
+    const adviceOn = (backend) =>
+      judgeAllocation(
+        { spec: specOf({ backend, workers: { p: { jobs: 2 } } }), jobs: [job, job] },
+        { workers: [] },
+        new Set(),
+      )[0];
+    assert.match(adviceOn('pbs').fix, /`nodes`/);
+    assert.deepEqual([adviceOn('htcondor').fix.includes('`nodes`'), adviceOn('htcondor').profile], [false, undefined]);
+  });
+
   it('refuses what it cannot do, with the way round', () => {
     for (const [keys, complaint] of [
       [{ queue: 'big' }, /no queues.*requirements/],
