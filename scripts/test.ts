@@ -11,6 +11,7 @@ import {
   conda,
   testEnvironment,
   databricksSdk,
+  htcondorTools,
   installDebianPackages,
   lintEnvironment,
   oldClick,
@@ -108,7 +109,7 @@ function prepareEditor(): void {
 const STAGES = {
   lint: { preparations: [lintEnvironment], run: lint },
   unit: { run: suite('unit') },
-  local: { preparations: [oldClick], run: suite('local') },
+  local: { preparations: [oldClick, htcondorTools], run: suite('local') },
   editor: { obstacle: noEditor, preparations: [prepareEditor], run: suite('editor') },
   hosts: {
     needsLab: true,

@@ -20,11 +20,11 @@ slots() {
   esac
 }
 
-start_on() { # SLOT HOST RANK
+start_on() { # SLOT HOST RANK. Like rsh, qrsh and blaunch go through a shell.
   case $system in
     pbs) pbsdsh -n "$1" -- /bin/bash "$script" "$3" ;;
-    sge) qrsh -inherit -nostdin "$2" /bin/bash "$script" "$3" ;;
-    lsf) blaunch "$2" /bin/bash "$(printf %q "$script")" "$3" ;; # like rsh, it goes through a shell
+    sge) qrsh -inherit -nostdin "$2" /bin/bash "$(printf %q "$script")" "$3" ;;
+    lsf) blaunch "$2" /bin/bash "$(printf %q "$script")" "$3" ;;
   esac
 }
 

@@ -59,11 +59,11 @@ ${JOBQUEUE}END`);
     assert.equal(await laptop.python('sge', talk), 42);
     assert.match((await laptop.run('logs', 'sge')).stdout, /at work/);
 
-    await laptop.json(0, 'scale', 'sge', '4');
+    await laptop.json(0, 'scale', 'sge', 'cpu=4');
     await laptop.when('sge', 'a job that finds no slots', (now) =>
       now.jobs.some(({ state, explanation }) => state === 'pending' && /slots/.test(explanation)),
     );
-    await laptop.json(0, 'scale', 'sge', '1');
+    await laptop.json(0, 'scale', 'sge', 'cpu=1');
     const shrunk = await laptop.when('sge', 'one job', (now) => now.jobs.length === 2 && now.state === 'ready');
     assert.deepEqual(shrunk.findings, []);
     assert.equal((await laptop.json(0, 'down', 'sge')).state, 'stopped');

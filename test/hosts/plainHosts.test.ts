@@ -16,7 +16,7 @@ describe('plain hosts, with no batch system', () => {
 
   const nothingRuns = (user) =>
     until(`${user}'s processes to end`, async () => {
-      const lists = await Promise.all(NODES.map((node) => asUser(user, node, 'pgrep -u "$USER" -fa "/runtim[e]/"')));
+      const lists = await Promise.all(NODES.map((node) => asUser(user, node, 'pgrep -u "$USER" -fa "/runs/plai[n]/"')));
       return assert.equal(lists.map(({ stdout }) => stdout).join(''), '') ?? true;
     });
 
@@ -36,7 +36,7 @@ print(sum(said.values()))`;
     await asRoot('node2', 'sh', '-c', `kill -KILL $(cut -d" " -f4 /proc/${workers[1].pid}/stat) ${workers[1].pid}`);
     const { findings } = await laptop.when('plain', 'the loss', ({ state }) => state === 'degraded');
     assert.match(findings[0].message, /^Worker cpu-1-0 on node2/);
-    await laptop.json(0, 'scale', 'plain', '3');
+    await laptop.json(0, 'scale', 'plain', 'cpu=3');
     const mended = await laptop.when('plain', 'a new worker', ({ state }) => state === 'ready');
     assert.deepEqual(mended.workers.map(({ host }) => host).sort(), NODES);
 

@@ -1,5 +1,6 @@
+import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LAB, LAB_SCRIPT as SCRIPT, labEnvironment, startLab } from '../../scripts/lab';
 import { ROOT, output, start, until } from './basics';
@@ -26,6 +27,8 @@ let isUp = process.env.LAB_IS_UP === 'true';
 export function useHosts() {
   before(() => {
     if (!isUp) startLab();
+    // Without the lab's route, its addresses would go to the default one.
+    assert.ok(existsSync(join(LAB, 'namespaces')), 'The lab is not up.');
     isUp = true;
   });
 }

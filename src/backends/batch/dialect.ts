@@ -29,6 +29,8 @@ export interface Dialect {
   trial(path: string, text: string): Command;
   /** `queue` is where it would run, if the answer says. */
   parseTrial(outcome: Outcome): { readonly isRefused: boolean; readonly queue: string | null };
+  /** Set if a refusal's first line may not be the one that tells. */
+  gistOfRefusal?(said: readonly string[]): string[];
   /** The profile's key that a refusal is about. */
   blame(refusal: string): string | undefined;
   parseSubmissionId(stdout: string): string | undefined;

@@ -13,7 +13,8 @@ export function explainRefusal(
   pool: string | null,
   { status, stdout, stderr }: Outcome,
 ): Finding {
-  const said = linesOf(`${stderr}\n${stdout}`);
+  const lines = linesOf(`${stderr}\n${stdout}`);
+  const said = dialect.gistOfRefusal?.(lines) ?? lines;
   if (status === 127) {
     return errorFinding(
       'submit-command-missing',

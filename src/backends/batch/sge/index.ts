@@ -11,10 +11,14 @@ import {
   withOwnDirectives,
 } from '../common';
 import type { Dialect, JobRequest } from '../dialect';
-import { parseAccounting, parseJobs, parseQueues } from './reports';
+import { gistOfRefusal, parseAccounting, parseJobs, parseQueues } from './reports';
 
 /** Only `-j` tells a job's script, and why it waits. It fails when no job matches. */
 const LIST = `qstat -xml -r -u "$1" && { qstat -j 'muster-*' 2>/dev/null || :; }`;
+
+/** `-w v` ignores what hosts report of their load, and so would refuse any job that asks for free memory. */
+const TRIAL = `grep -v '^#[$] -l mem_free=[0-9]*M$' "$1" | qsub -w v`;
+const NEEDS_A_LOAD_VALUE = /because job requests unknown resource/;
 
 export const sge: Dialect = {
   render: (request, body) => bashScript('#$', directives(request), body),
@@ -26,12 +30,14 @@ export const sge: Dialect = {
 
   submitProgram: 'qsub',
   submit: (path) => ({ argv: ['qsub', '-terse', path] }),
-  trial: (path) => ({ argv: ['qsub', '-w', 'v', path] }),
-  parseTrial: trialByStatus,
+  trial: (path) => shellCommand('qsub', TRIAL, path),
+  parseTrial: (outcome) => trialByStatus(NEEDS_A_LOAD_VALUE.test(outcome.stderr) ? { ...outcome, status: 0 } : outcome),
+  gistOfRefusal,
   blame: blaming([
     [/unknown queue/i, 'queue'],
     [/project/i, 'account'],
     [/h_rt/, 'walltime'],
+    [/PE "smp" because it only offers/, 'cores'],
     [/parallel environment|unknown resource|\bPE\b/i, 'directives'],
     [/gpu/i, 'gpus'],
     [/mem_free/, 'memory'],

@@ -19,6 +19,7 @@ interface Section {
 }
 
 const LISTS = ['job_list', 'Queue-List', 'hard_request'];
+const NOT_ASKED_FOR = /not contained in its hard queue list/;
 const MOST_TASKS = 100_000;
 const END_OF_XML = '</job_info>';
 const xml = new XMLParser({
@@ -87,6 +88,14 @@ export function parseQueues(stdout: string): Queue[] {
   return queues.map((queue) => bareQueue({ ...queue, isOpen: true, isDefault: queue === general }));
 }
 
+/** Without the queues that were not asked for, and without the echo of the whole request on each line. */
+export function gistOfRefusal(said: readonly string[]): string[] {
+  const telling = said.filter((line) => !NOT_ASKED_FOR.test(line) && line !== 'Exiting.');
+  return telling.map((line) =>
+    line.replace(/^(Unable to run job: )?(Job \d+ (\(.*?\) )?)?/, (_, __, job) => (job ? 'it ' : '')),
+  );
+}
+
 /** The letters combine, as in `hqw` and `dr`. */
 function interpret(state: string, detail: string): Verdict {
   if (state.includes('E')) {
@@ -103,7 +112,8 @@ function interpret(state: string, detail: string): Verdict {
     /^scheduling info: +([^]*)/m
       .exec(detail)?.[1]
       ?.split('\n')
-      .map((line) => line.trim()) ?? [];
+      .map((line) => line.trim())
+      .filter((line) => !NOT_ASKED_FOR.test(line)) ?? [];
   const why =
     reasons.find((line) => /cannot run|not allowed/.test(line)) ?? reasons.findLast((line) => /^[^(]/.test(line));
   return plainly('pending', why ? state : null, why ?? null);
