@@ -3,6 +3,7 @@ import { Duplex } from 'node:stream';
 import { promisify } from 'node:util';
 import type { Client, ClientChannel } from 'ssh2';
 import { MusterError, failure, messageOf } from '../model/finding';
+import { closeAll, shareLogin } from './jumpLogins';
 import type { SshTarget } from './sshConfig';
 import { logIn } from './sshLogin';
 import type { Route } from './sshRoute';
@@ -10,27 +11,25 @@ import { LOGIN_SHELL, type Prompter, type Transport } from './transport';
 
 /** Logs in with ssh2, to each host of the route through the one before it. */
 export async function openBuiltinSsh(
-  { destination, jumps, target }: Route,
+  { destination, configFile, jumps, target }: Route,
   prompter: Prompter | undefined,
 ): Promise<Transport> {
   const closers: (() => void)[] = [];
-  const close = (): void =>
-    closers
-      .splice(0)
-      .reverse()
-      .forEach((closer) => closer());
+  const close = (): void => closeAll(closers);
 
-  const reach = async (host: SshTarget, jump: Client | undefined): Promise<Client> => {
-    const socket = jump ? await dial(jump, host.hostname, host.port) : proxySocket(host, closers);
+  const reach = async (host: SshTarget, before: readonly SshTarget[], held: (() => void)[]): Promise<Client> => {
+    const jump = before.at(-1);
+    const shared =
+      jump && shareLogin(JSON.stringify([configFile, before]), (own) => reach(jump, before.slice(0, -1), own));
+    if (shared) held.push(shared.release);
+    const socket = shared ? await dial(await shared.client, host.hostname, host.port) : proxySocket(host, held);
     const client = await logIn(host, socket, prompter);
-    closers.push(() => client.end().destroy());
+    held.push(() => client.end().destroy());
     return client;
   };
 
   try {
-    let jump: Client | undefined;
-    for (const host of jumps) jump = await reach(host, jump);
-    const client = await reach(target, jump);
+    const client = await reach(target, jumps, closers);
     const channel = await promisify<string, ClientChannel>(client.exec.bind(client))(LOGIN_SHELL);
     const closed = new Promise<string | undefined>((resolve) => {
       client.on('error', (error) => resolve(error.message)).on('close', () => resolve(undefined));

@@ -19,9 +19,7 @@ export function loginRefused({ host, user, methods, asking, evidence, isSystemSs
   const takesAnswers = methods.includes('password') || methods.includes('keyboard-interactive');
   if (takesAnswers && asking === 'impossible') {
     if (!isSystemSsh || process.platform !== 'win32') return nobodyToAsk(host, evidence);
-    const fix =
-      "On Windows, the system's ssh cannot ask you anything. Set muster.ssh.client or --ssh-client to builtin, or use WSL.";
-    return failure('login-refused', denial, fix, evidence);
+    return new SystemSshCannotAsk(denial, evidence);
   }
   const lastResort = isSystemSsh
     ? `\`ssh -v ${host}\` shows what is tried.`
@@ -57,6 +55,15 @@ export function answerTooLate(host: string, evidence: readonly string[]): Muster
 
 export function passwordExpired(host: string, evidence: readonly string[]): MusterError {
   return failure('login-refused', `Your password on ${host} has expired.`, `Change it in \`ssh ${host}\`.`, evidence);
+}
+
+/** The built-in client can. */
+export class SystemSshCannotAsk extends MusterError {
+  constructor(denial: string, evidence: readonly string[]) {
+    const fix =
+      "On Windows, the system's ssh cannot ask you anything. Set muster.ssh.client or --ssh-client to builtin, or use WSL.";
+    super([errorFinding('login-refused', denial, fix, evidence)]);
+  }
 }
 
 /** The system's ssh may know an algorithm that ssh2 does not. */

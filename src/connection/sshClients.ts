@@ -5,7 +5,7 @@ import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { openBuiltinSsh } from './builtinSsh';
 import { knownKeysOf } from './knownHosts';
-import { NoCommonAlgorithm } from './loginFailures';
+import { NoCommonAlgorithm, SystemSshCannotAsk } from './loginFailures';
 import type { SshTarget } from './sshConfig';
 import { type Route, resolveRoute } from './sshRoute';
 import { openSystemSsh } from './systemSsh';
@@ -20,6 +20,7 @@ const PROBE_MS = 5000;
 const NEEDS: Readonly<Record<string, (host: SshTarget) => boolean | Promise<boolean>>> = {
   ControlMaster: async ({ controlPath, keepsMaster }) =>
     controlPath !== undefined &&
+    process.platform !== 'win32' &&
     (keepsMaster || (await outputOf('ssh', masterArguments(controlPath, '-O', 'check'))) !== undefined),
   certificate: ({ certificateFiles, identityFiles }) =>
     [...certificateFiles, ...identityFiles.map((file) => `${file}-cert.pub`)].some((file) => existsSync(file)),
@@ -41,8 +42,12 @@ export async function openSsh(
 ): Promise<Transport> {
   const route = await resolveRoute(destination, sshConfig);
   if (sshClient === 'builtin') return openBuiltinSsh(route, prompter);
-  if (sshClient === 'system' || ((await needsOfSystemSsh(route)).length > 0 && (await hasSystemSsh())))
-    return openSystemSsh(route, prompter);
+  if (sshClient === 'system') return openSystemSsh(route, prompter);
+  if ((await needsOfSystemSsh(route)).length > 0 && (await hasSystemSsh()))
+    return openSystemSsh(route, prompter).catch((error: unknown) => {
+      if (error instanceof SystemSshCannotAsk) return openBuiltinSsh(route, prompter);
+      throw error;
+    });
   return openBuiltinSsh(route, prompter).catch(async (error: unknown) => {
     if (error instanceof NoCommonAlgorithm && (await hasSystemSsh())) return openSystemSsh(route, prompter);
     throw error;

@@ -125,6 +125,13 @@ export function requestingPool({ scheduler, pools }: ClusterSpec, pool: string |
   return pool ?? (scheduler.placement === 'colocated' ? (pools[0]?.name ?? null) : null);
 }
 
+/** What a Slurm job's `--clusters` names. */
+export function slurmClusterOf(directives: readonly string[]): string | undefined {
+  return directives
+    .flatMap((line) => /(?:^|\s)(?:-M\s*|--clusters?[=\s]+)["']?([^\s"']+)/.exec(line)?.[1] ?? [])
+    .at(-1);
+}
+
 export function workersPerJob(pool: PoolSpec): number {
   return pool.nodes * pool.processes;
 }

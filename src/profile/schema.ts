@@ -149,7 +149,7 @@ export const clusterSchema = section({
   ),
   hosts: list(host).describe('The hosts of `backend: ssh`. The scheduler runs on the first, and workers on each.'),
   'run-folder': matching(
-    /^(?=[~/$])~?([\w./@+-]|\$\w+|\$\{\w+\})*$/,
+    /^(?=~\/|[/$])~?([\w./@+-]|\$\w+|\$\{\w+\})*$/,
     'Write a whole path without spaces, like /scratch/$USER/muster.',
   ).describe(
     'Where scripts, keys and logs go, if compute nodes cannot write to your home folder. `$VAR` expands on the login node.',

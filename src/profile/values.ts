@@ -5,7 +5,8 @@ const SECONDS: Readonly<Record<string, number>> = { d: 86_400, h: 3600, m: 60, s
 const DURATION_PART = /(\d+(?:\.\d+)?)\s*(days?|d|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s)\s*/gy;
 
 export function parseDuration(text: string): number {
-  const clock = /^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)$/.exec(text);
+  // After days, Slurm's clock starts with the hours however short it is.
+  const clock = /^(\d+)-(\d+)(?::([0-5]\d))?$/.exec(text) ?? /^(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)$/.exec(text);
   if (clock) return [86_400, 3600, 60, 1].reduce((total, unit, at) => total + unit * Number(clock[at + 1] ?? 0), 0);
   if (/^\d+(\.\d+)?$/.test(text))
     throw new Error(`"${text}" has no unit.\nWrite ${text}m for minutes or ${text}h for hours.`);

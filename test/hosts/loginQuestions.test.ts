@@ -115,6 +115,18 @@ describe('logins that ask questions', () => {
     });
   }
 
+  it('asks once for a jump host, however many sites are behind it, and keeps it while any needs it', async () => {
+    const user = person(...carol());
+    const behind = (HostName) => ({ HostName, User: 'heidi', ProxyJump: 'gate' });
+    const first = open('builtin', { hpc: behind('node1'), other: behind('node2'), gate: { User: 'carol' } }, user);
+    const second = new Site('other', () => first.settings);
+    closers.push(() => second.close());
+    const identities = await Promise.all([first.identity(), second.identity()]);
+    await first.close();
+    const { stdout } = await second.call('run', { argv: ['hostname'] });
+    assert.deepEqual([identities[0].hostname, stdout, user.questions.length], ['node1', 'node2\n', 2]);
+  });
+
   it('does not keep asking for a jump host while the host behind it is down', async () => {
     const user = person(...carol(), ...carol());
     const site = open(

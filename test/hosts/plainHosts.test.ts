@@ -55,6 +55,12 @@ print(sum(said.values()))`;
     await nothingRuns('heidi');
   });
 
+  it('does not wait for a scheduler that was killed without a word', async () => {
+    const laptop = laptopOf('heidi', { hosts: ['node1'], scheduler: { setup: ['kill -KILL -- -$$'] } });
+    assert.equal((await laptop.json(1, 'up', 'plain')).findings[0].id, 'scheduler-failed');
+    await nothingRuns('heidi');
+  });
+
   it('names a host that it cannot reach, and leaves nothing on the others', async () => {
     const { findings } = await laptopOf('heidi', { hosts: ['node1', 'gone'] }).json(1, 'up', 'plain');
     assert.match(findings[0].message, /gone/);

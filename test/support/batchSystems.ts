@@ -148,8 +148,8 @@ const sge = {
 <job_info><queue_info><job_list><JB_job_number>7</JB_job_number><state>${state}</state><queue_name>all.q@node2</queue_name>
 <hard_request name="h_rt">3600</hard_request><tasks>2</tasks></job_list></queue_info></job_info>
 ${'='.repeat(62)}\njob_number:                 7\nscript_file:                ${SCRIPT}\n${detail}\n`,
-  history: ([failed, status]) =>
-    `${'='.repeat(62)}\njobnumber    7\ntaskid       2\nfailed       ${failed}\nexit_status  ${status}\n`,
+  history: ([failed, status, ran = 3601]) =>
+    `${'='.repeat(62)}\njobnumber    7\ntaskid       2\nfailed       ${failed}\nexit_status  ${status}\nru_wallclock ${ran}s\ncategory     -l h_rt=3600,h_vmem=1G\n`,
   states: [
     [['qw'], 'pending'],
     [
@@ -174,6 +174,9 @@ ${'='.repeat(62)}\njob_number:                 7\nscript_file:                ${
     [['0', 0], 'completed', null, null, 0],
     [['0', 3], 'failed', null, null, 3],
     [['37  : qmaster enforced h_rt, h_cpu, or h_vmem limit', '137 (Killed)'], ...WALLTIME],
+    [['37  : qmaster enforced h_rt, h_cpu, or h_vmem limit', 137, 12], ...MEMORY],
+    [['44  : execd enforced h_rt limit', 137], ...WALLTIME],
+    [['46  : execd enforced h_vmem limit', 137], ...MEMORY],
   ],
 };
 

@@ -6,11 +6,11 @@ import { DIALECTS } from '../../src/backends/batch';
 import { BatchRunner } from '../../src/backends/site/batchRunner';
 import { jobsOf, newRecord, withSubmissionId } from '../../src/backends/site/record';
 import { eventName } from '../../src/backends/site/runFolder';
-import { renderScript } from '../../src/backends/site/scripts';
+import { dialectOf, renderScript } from '../../src/backends/site/scripts';
 import { judgeAllocation } from '../../src/doctor/allocation';
 import { findingsOf } from '../../src/model/finding';
 import { parseProfile } from '../../src/profile/parse';
-import { ROOT, output, temporaryFolder } from '../support/basics';
+import { PYTHON, ROOT, output, temporaryFolder } from '../support/basics';
 import { SCRIPT, SYSTEMS, qstatBlock } from '../support/batchSystems';
 import { specOf } from '../support/specs';
 
@@ -332,5 +332,69 @@ describe('HTCondor', () => {
     ])
       assert.match(JSON.stringify(problemsOf({ backend: 'htcondor', ...keys })), complaint);
     assert.deepEqual(problemsOf({ backend: 'htcondor', directives: ['should_transfer_files = NO'] }), []);
+  });
+});
+
+describe("a site's own directives", () => {
+  for (const [backend, pool, kept] of [
+    ['lsf', { gpus: 2, directives: ['-R "select[ngpus>0]"'] }, '-gpu "num=2'],
+    ['sge', { memory: '1GiB', directives: ['-l gpu_mem=20G'] }, '-l mem_free=1024M'],
+    ['sge', { queue: 'b.q', directives: ['-soft -q a.q'] }, '-q b.q'],
+    ['pbs', { nodes: 2, directives: ['-l place=excl'] }, '-l place=scatter:excl'],
+    ['pbs', { nodes: 2, directives: ['-l place=vscatter:excl'] }, '-l place=vscatter:excl'],
+  ])
+    it(`${backend}: ${pool.directives} leaves ${kept}`, () => assertHas(headOf(backend, pool), kept));
+
+  it('are refused where they would break the script, or hold up its submission', () => {
+    const counts = (rows) => rows.map(([backend, line]) => problemsOf({ backend, directives: [line] }).length);
+    const bad = [
+      ['pbs', '-S /bin/tcsh'],
+      ['pbs', '-r n'],
+      ['pbs', '-W block=true'],
+      ['sge', '-sync y'],
+      ['lsf', '-K'],
+      ['slurm', '--wait'],
+      ['slurm', '-M a,b'],
+      ['slurm', '--clusters=all'],
+      ['slurm', '--clusters=$(id)'],
+      ['htcondor', 'transfer_input_files = a'],
+    ];
+    const good = [
+      ['pbs', '-S /usr/bin/bash'],
+      ['pbs', '-r y'],
+      ['pbs', '-M me@example.org'],
+      ['slurm', '--wait-all-nodes=1'],
+      ['slurm', '-M  cm2_tiny'],
+    ];
+    assert.deepEqual([counts(bad), counts(good)], [bad.map(() => 1), good.map(() => 0)]);
+  });
+
+  it("aim every one of Slurm's commands at the cluster that they name", () => {
+    const workers = { a: { directives: ['--clusters=mpp2'] } };
+    const dialect = dialectOf(specOf({ backend: 'slurm', workers }));
+    const commands = [
+      dialect.submit('s', ''),
+      dialect.trial('s', ''),
+      dialect.list('me'),
+      dialect.cancel(['7']),
+      dialect.queues.command,
+    ];
+    for (const line of [...commands.map(({ argv }) => argv.join(' ')), ...Object.values(dialect.nodeCommands)])
+      assertHas(line, ' --clusters=mpp2');
+    assert.match(problemsOf({ backend: 'slurm', workers: { ...workers, b: {} } })[0].message, /one Slurm cluster/);
+  });
+
+  it("give Grid Engine's workers the GPUs that it granted", async () => {
+    const code =
+      'import os; from muster_node.gpu_shares import granted_gpus; print(*granted_gpus(2, dict(os.environ)))';
+    const env = { PYTHONPATH: join(ROOT, 'src', 'remote'), PATH: '/nowhere' };
+    const given = [
+      { SGE_HGR_gpu: '2 3' },
+      { SGE_HGR_gpu_card: 'gpu1 gpu4' },
+      { SGE_HGR_gpu: '2 3', CUDA_VISIBLE_DEVICES: '5,6' },
+      {},
+    ];
+    const taken = await Promise.all(given.map((more) => output(PYTHON, ['-Bc', code], { env: { ...env, ...more } })));
+    assert.deepEqual(taken, ['2 3', '1 4', '5 6', '0 1']);
   });
 });

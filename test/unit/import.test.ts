@@ -340,3 +340,30 @@ describe('muster import', () => {
     assert.deepEqual([pool.cores, pool.queue, pool.account, pool.directives], [3, 'site', 'a', ['-C a']]);
   });
 });
+
+describe("a site's habits, imported", () => {
+  it('keep a Grid Engine directive that follows a command', () => {
+    const { workers, pool } = sized('sge', `job-script-prologue: ['module load x', '#$ -l h_vmem=8G']`);
+    assert.deepEqual([workers.at(-1), pool.setup], ['-l h_vmem=8G', ['module load x']]);
+  });
+
+  it("leave out HTCondor's file transfer whole, and fill in the disk", () => {
+    const extras =
+      '{ should_transfer_files: YES, when_to_transfer_output: ON_EXIT, RequestDisk: MY.DaskWorkerDisk / 1024 }';
+    const { pool, said } = sized('htcondor', `disk: 2GB, job-extra-directives: ${extras}`);
+    assert.deepEqual(pool.directives, ['RequestDisk = 2000000000 / 1024']);
+    assert.match(said, /when_to_transfer_output = ON_EXIT` is not imported/);
+  });
+
+  it('take a PBS queue without its server, and say so', () => {
+    const { pool, said } = sized('pbs', 'queue: casper@casper-pbs');
+    assert.deepEqual([pool.queue, /warning .*@casper-pbs is not imported/.test(said)], ['casper', true]);
+  });
+
+  it("tell the system from a section's name", () => {
+    assert.deepEqual(
+      ['local-slurm', 'mypbs', 'local'].map((name) => sized(name, 'processes: 2').spec.backend),
+      ['slurm', 'pbs', 'local'],
+    );
+  });
+});

@@ -37,6 +37,8 @@ export interface Dialect {
   jobId(submissionId: string, index: number | null): string;
 
   readonly listProgram: string;
+  /** Names the shared copy of the listing, if the program's name does not. */
+  readonly listingName?: string;
   list(user: string): Command;
   /** Undefined if the text is no listing, lest every job be taken for gone. */
   parseListing(stdout: string): QueueRow[] | undefined;

@@ -42,7 +42,7 @@ export class BatchRunner implements Runner {
   async survey(jobs: readonly RecordedJob[], events: RunEvents, since: number): Promise<Survey> {
     const { site } = this.folder;
     const { home, user } = await site.identity();
-    const cache = `${home}/.muster/cache/${this.dialect.listProgram}.json`;
+    const cache = `${home}/.muster/cache/${this.dialect.listingName ?? this.dialect.listProgram}.json`;
     const [now, listing] = await Promise.all([
       site.call('clock', {}),
       site.call('run_shared', { ...this.dialect.list(user), cache, since }),

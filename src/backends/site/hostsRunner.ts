@@ -4,7 +4,7 @@ import { MusterError } from '../../model/finding';
 import type { QueueStatus } from '../batch/dialect';
 import { type Hosts, unlessUnreachable } from './hosts';
 import { ProcessRunner, processJobId, spawnJob } from './processRunner';
-import type { RecordedJob, Submission } from './record';
+import { type RecordedJob, type Submission, jobsOf } from './record';
 import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
 import type { Runner, Survey } from './runner';
 
@@ -20,8 +20,8 @@ export class HostsRunner implements Runner {
   ) {}
 
   async submit(number: number, { pool, count, hosts = [] }: Submission, script: string): Promise<string> {
-    if (pool !== null) await this.awaitScheduler();
     const record = await this.folder.record();
+    if (pool !== null) await this.awaitScheduler(jobsOf(record).slice(0, 1));
     const starts = [...groupBy(range(count), (index) => hosts[index] ?? null)].map(async ([host, indexes]) => {
       const folder = await this.hosts.prepare(host, record, { [scriptFile(number)]: script });
       await Promise.all(indexes.map((index) => spawnJob(folder, number, index)));
@@ -84,10 +84,12 @@ export class HostsRunner implements Runner {
   }
 
   /** A host with a copy of the folder would never learn the scheduler's addresses later. */
-  private async awaitScheduler(): Promise<void> {
+  private async awaitScheduler(scheduler: readonly RecordedJob[]): Promise<void> {
     for (; ; await sleep(POLL_MS)) {
       const [[contact], events] = await Promise.all([this.folder.read('scheduler.json'), this.folder.events()]);
       if (contact || events.has(eventName.over) || events.has(eventName.schedulerExit)) return;
+      const { statuses } = await this.runnerIn(this.folder).survey(scheduler, events);
+      if ([...statuses.values()].includes('gone')) return;
     }
   }
 }

@@ -2,10 +2,11 @@
 import { isBatchSystem } from '../../model/batchSystems';
 import { queuesFor } from '../../model/limits';
 import type { Queue } from '../../model/site';
-import { type ClusterSpec, type SchedulerSpec, poolNamed, requestingPool } from '../../model/spec';
+import { type ClusterSpec, type SchedulerSpec, poolNamed, requestingPool, slurmClusterOf } from '../../model/spec';
 import type { Script } from '../backend';
 import { DIALECTS } from '../batch';
 import type { Dialect } from '../batch/dialect';
+import { slurmOn } from '../batch/slurm/otherCluster';
 import { exports, networkVariables, profileVariables, schedulerArguments, workerArguments } from '../common/launcher';
 import { batchLogName, jobLogName } from '../common/logFollower';
 import { quote } from '../common/shell';
@@ -16,6 +17,8 @@ const QUEUE_WAIT_ALLOWANCE = 12 * 3600;
 const LONGEST_SUCCESSION = 7 * 86_400;
 
 export function dialectOf(spec: ClusterSpec): Dialect | undefined {
+  const cluster = spec.backend === 'slurm' ? slurmClusterOf(spec.pools[0]?.directives ?? []) : undefined;
+  if (cluster !== undefined) return slurmOn(cluster);
   return isBatchSystem(spec.backend) ? DIALECTS[spec.backend] : undefined;
 }
 

@@ -1,6 +1,7 @@
 /** The directives that a section adds to the generated ones. */
 import type { BatchSystem } from '../../model/batchSystems';
 import { linesOf } from '../../model/finding';
+import { parseSize } from './amounts';
 import type { Size } from './header';
 import { optionsIn, redirectsLogs } from './options';
 import type { Section } from './section';
@@ -47,7 +48,8 @@ function submitCommands(section: Section, { cores, memory }: Size): string[] {
     // Only dask-jobqueue's jobs have these attributes.
     const text = (value ?? '')
       .replace(/\b(MY\.)?DaskWorkerCores\b/gi, (name) => String(cores ?? name))
-      .replace(/\b(MY\.)?DaskWorkerMemory\b/gi, (name) => String(memory ?? name));
+      .replace(/\b(MY\.)?DaskWorkerMemory\b/gi, (name) => String(memory ?? name))
+      .replace(/\b(MY\.)?DaskWorkerDisk\b/gi, (name) => String(section.parsed('disk', parseSize)?.bytes ?? name));
     return `${key} = ${text.trim().replace(/\s*\n\s*/g, ' ')}`;
   });
 }

@@ -63,7 +63,12 @@ function sortLines(
     const { text, sets, directive, skip } = line;
     if (sets) {
       const [key, written] = sets;
-      const value = key === 'walltime' ? walltimeOf(section, system) : written;
+      const value =
+        key === 'walltime'
+          ? walltimeOf(section, system)
+          : key === 'queue' && system === 'pbs'
+            ? withoutServer(section, written)
+            : written;
       if (value !== undefined && !section.objection({ [key]: value })) {
         keys[key] = value;
         return [];
@@ -84,6 +89,17 @@ function sortLines(
     return hasWalltime ? withoutWalltime(section, system, directive ?? text) : (directive ?? text);
   });
   return { keys, generated };
+}
+
+function withoutServer(section: Section, queue: string): string {
+  const [name = '', server] = queue.split('@');
+  if (server !== undefined)
+    section.warn(
+      'queue',
+      `@${server} is not imported, since Muster follows jobs on the default server.`,
+      `Set \`host\` to a login node of ${server}.`,
+    );
+  return name;
 }
 
 function skippedLines(section: Section, system: BatchSystem, lines: readonly Line[]): Line[] {

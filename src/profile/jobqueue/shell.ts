@@ -12,11 +12,21 @@ interface Prepared {
   readonly setup: readonly string[];
 }
 
-/** The prologue follows the header, so directives at its start count as the header's. */
+/** The prologue follows the header, so directives at its start count as the header's. Grid Engine reads on to the end. */
 export function prologueOf(section: Section): { directives: string[]; setup: string[] } {
   const { backend } = section;
   const prefix = backend === 'local' || backend === 'htcondor' ? undefined : `${PREFIXES[backend]} `;
   const items = section.list('job-script-prologue').map((item) => item.trimEnd());
+  if (backend === 'sge') {
+    const isDirective = (line: string): boolean => line.startsWith('#$ ');
+    const setup = items.map((item) =>
+      item
+        .split('\n')
+        .filter((line) => !isDirective(line))
+        .join('\n'),
+    );
+    return { directives: items.flatMap(linesOf).filter(isDirective), setup: setup.filter(Boolean) };
+  }
   const commandsAt = items.findIndex((item) => !linesOf(item).every((line) => line.startsWith('#')));
   const comments = items.splice(0, commandsAt < 0 ? items.length : commandsAt).flatMap(linesOf);
   const directives = comments.filter((line) => prefix !== undefined && line.startsWith(prefix));

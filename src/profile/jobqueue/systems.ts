@@ -3,7 +3,7 @@ import { BATCH_SYSTEMS } from '../../model/batchSystems';
 import type { Backend } from './section';
 import { type Settings, isEmpty } from './settings';
 
-const NAMES = [...Object.keys(BATCH_SYSTEMS), 'local', 'moab', 'oar'] as (Backend | 'moab' | 'oar')[];
+const NAMES = [...Object.keys(BATCH_SYSTEMS), 'moab', 'oar', 'local'] as (Backend | 'moab' | 'oar')[];
 
 /** dask-jobqueue's own file has these, beside nulls and empty lists. */
 const DEFAULTS: Readonly<Record<string, RegExp>> = {
@@ -17,7 +17,10 @@ const DEFAULTS: Readonly<Record<string, RegExp>> = {
 
 /** A section that is chosen with `config_name=` may have any name, so its keys tell if that does not. */
 export function systemOf(name: string, settings: Settings): (typeof NAMES)[number] | undefined {
-  const named = name.split(/[^a-z]+/).flatMap((word) => NAMES.filter((known) => known === word))[0];
+  const words = name.split(/[^a-z]+/);
+  const named =
+    NAMES.find((known) => words.includes(known)) ??
+    NAMES.find((known) => known in BATCH_SYSTEMS && name.includes(known));
   if (named) return named;
   const has = (...keys: string[]): boolean => keys.some((key) => settings.has(key));
   if (has('job-cpu', 'job-mem')) return 'slurm';

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 import socket
 from pathlib import Path
 
@@ -15,9 +16,9 @@ MOST_UNSEEN_GPUS = 128
 
 def granted_gpus(count: int, env: dict[str, str]) -> list[str]:
     """The devices that the batch system gave this job. One that sets no variable gave it the whole node."""
-    devices = _visible(env, count)[:count]
+    devices = (_named_by_grid_engine(count, env) or _visible(env, count))[:count]
     if len(devices) < count:
-        raise LaunchError(f"this job needs {count} GPUs, but CUDA_VISIBLE_DEVICES is {env['CUDA_VISIBLE_DEVICES']!r}")
+        raise LaunchError(f"this job needs {count} GPUs, but CUDA_VISIBLE_DEVICES is {env.get('CUDA_VISIBLE_DEVICES')!r}")
     return devices
 
 
@@ -46,6 +47,15 @@ def share_gpus(devices: list[str], processes: int) -> list[list[str]]:
     if 0 < len(devices) < processes:
         return [[devices[index % len(devices)]] for index in range(processes)]
     return [devices[index::processes] for index in range(processes)]
+
+
+def _named_by_grid_engine(count: int, env: dict[str, str]) -> list[str]:
+    """Its resource maps leave CUDA's variable unset. Where cgroups hide the other devices, ours count from 0 anyway."""
+    granted = [value for name, value in env.items() if re.fullmatch(r"SGE_HGR_(?!TASK_)\w*gpus?(_card)?", name, re.I)]
+    devices: list[str] = re.findall(r"(?:GPU|MIG)-[\w-]+|\d+", granted[0]) if granted else []
+    if "CUDA_VISIBLE_DEVICES" in env or len(devices) < count or len(NvidiaSmi(env).devices()) == len(devices):
+        return []
+    return devices
 
 
 def _visible(env: dict[str, str], present: int) -> list[str]:

@@ -80,7 +80,7 @@ function subjectsOf(directive: string): string[] {
     if (option !== '-R') return [option];
     return [
       ...(values.length === 0 || part.includes('span[') ? ['-R'] : []),
-      ...(part.includes('ngpus') ? ['-gpu'] : []),
+      ...(/rusage\[[^\]]*ngpus/.test(part) ? ['-gpu'] : []),
     ];
   });
 }

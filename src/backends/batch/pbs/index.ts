@@ -97,7 +97,13 @@ function directives({ name, job, arraySize, log, after }: JobRequest): string[] 
   // PBS refuses `select` beside a job-wide request for what a chunk holds.
   const isJobWide = job.directives.flatMap(qsubSubjects).some((subject) => /^-l (ncpus|mem|gpu|nodes)$/.test(subject));
   const skipDirectives = [...job.skipDirectives, ...(isJobWide ? ['-l select', '-l place'] : [])];
-  return withOwnDirectives(generated, { ...job, skipDirectives }, qsubSubjects);
+  const own = job.nodes > 1 ? job.directives.map(keepingScatter) : job.directives;
+  return withOwnDirectives(generated, { ...job, directives: own, skipDirectives }, qsubSubjects);
+}
+
+/** A `place` that speaks only of sharing would let the chunks land on one host. */
+function keepingScatter(directive: string): string {
+  return directive.replace(/\bplace=(?!\S*\b(free|pack|v?scatter)\b)/, 'place=scatter:');
 }
 
 /** Rounds up as dask-jobqueue does, so that a site's known-good requests stay the same. */

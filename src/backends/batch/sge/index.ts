@@ -20,6 +20,10 @@ const LIST = `qstat -xml -r -u "$1" && { qstat -j 'muster-*' 2>/dev/null || :; }
 const TRIAL = `grep -v '^#[$] -l mem_free=[0-9]*M$' "$1" | qsub -w v`;
 const NEEDS_A_LOAD_VALUE = /because job requests unknown resource/;
 
+/** They are only wishes, and so replace nothing. */
+const SOFT_REQUESTS = /-soft\b.*?(-hard\b|$)/g;
+const HOST_MEMORY = /^-l (?!\w*(gpu|cuda)|gmem)(\w*mem\w*|h_data|h_rss|vf|virtual_free)$/;
+
 export const sge: Dialect = {
   render: (request, body) => bashScript('#$', directives(request), body),
   index: '$((SGE_TASK_ID - 1))',
@@ -82,8 +86,6 @@ function directives({ name, job, arraySize, log, after }: JobRequest): string[] 
     `-o ${log(arraySize === null ? '1' : '$TASK_ID')}`,
   ];
   return withOwnDirectives(generated, job, (directive) =>
-    qsubSubjects(directive).map((subject) =>
-      subject.replace(/^-l (\w*mem\w*|h_data|h_rss|vf|virtual_free)$/, '-l mem_free'),
-    ),
+    qsubSubjects(directive.replace(SOFT_REQUESTS, '')).map((subject) => subject.replace(HOST_MEMORY, '-l mem_free')),
   );
 }

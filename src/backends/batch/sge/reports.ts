@@ -20,6 +20,7 @@ interface Section {
 
 const LISTS = ['job_list', 'Queue-List', 'hard_request'];
 const NOT_ASKED_FOR = /not contained in its hard queue list/;
+const CLOCK_SLACK_SECONDS = 5;
 const MOST_TASKS = 100_000;
 const END_OF_XML = '</job_info>';
 const xml = new XMLParser({
@@ -62,19 +63,24 @@ export function parseAccounting(stdout: string): QueueRow[] {
     const [code, why = failed] = failed.split(/ *: /);
     const status = parseInt(field(text, 'exit_status') ?? '');
     const verdict =
-      code === '37'
-        ? faulted(
-            'failed',
-            'walltime-exceeded',
-            failed,
-            'it reached its walltime, or its limit on CPU time or virtual memory',
-          )
+      /enforced .*limit/.test(why) || code === '37'
+        ? limitReached(failed, text)
         : code === '0' || code === '100'
           ? exited(status)
           : plainly('failed', failed, why);
     const id = Number(task) ? `${submissionId}.${task}` : submissionId;
     return [{ id, submissionId, script: '', nodes: [], exitStatus: null, ...verdict }];
   });
+}
+
+/** Code 37 names three limits at once. Then only the time that the job ran tells which it was. */
+function limitReached(failed: string, account: string): Verdict {
+  const [namesTime, namesMemory] = [/h_rt|h_cpu|^37\s*$/.test(failed), /vmem|rss/.test(failed)];
+  const walltime = parseClock(/\bh_rt=([\d:]+)/.exec(field(account, 'category') ?? '')?.[1]);
+  const wasEarly = parseFloat(field(account, 'ru_wallclock') ?? '') < (walltime ?? 0) - CLOCK_SLACK_SECONDS;
+  if (namesMemory && (wasEarly || !namesTime))
+    return faulted('failed', 'out-of-memory', failed, 'it reached its limit on memory, or on CPU time');
+  return namesTime ? faulted('failed', 'walltime-exceeded', failed) : plainly('failed', failed);
 }
 
 /** A job that names no queue may run in any, so the one that allows most stands for the default. */
