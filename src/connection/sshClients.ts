@@ -4,12 +4,12 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
 import { openBuiltinSsh } from './builtinSsh';
+import { masterOf } from './controlMaster';
 import { knownKeysOf } from './knownHosts';
 import { NoCommonAlgorithm, SystemSshCannotAsk } from './loginFailures';
 import type { SshTarget } from './sshConfig';
 import { type Route, resolveRoute } from './sshRoute';
 import { openSystemSsh } from './systemSsh';
-import { masterArguments } from './systemSshArguments';
 import type { LoginOptions, Transport } from './transport';
 
 const CERTIFICATE_OR_FIDO = /^(sk-|\S+-cert-v01@openssh\.com )/m;
@@ -18,10 +18,7 @@ const PROBE_MS = 5000;
 
 /** What only OpenSSH can do. */
 const NEEDS: Readonly<Record<string, (host: SshTarget) => boolean | Promise<boolean>>> = {
-  ControlMaster: async ({ controlPath, keepsMaster }) =>
-    controlPath !== undefined &&
-    process.platform !== 'win32' &&
-    (keepsMaster || (await outputOf('ssh', masterArguments(controlPath, '-O', 'check'))) !== undefined),
+  ControlMaster: async (host) => (await masterOf(host)) !== undefined,
   certificate: ({ certificateFiles, identityFiles }) =>
     [...certificateFiles, ...identityFiles.map((file) => `${file}-cert.pub`)].some((file) => existsSync(file)),
   'key file': async ({ identityFiles }) =>

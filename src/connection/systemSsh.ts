@@ -1,13 +1,14 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { copyFileSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { failure } from '../model/finding';
 import { openAskpass } from './askpass';
+import { dialThroughMaster, masterOf } from './controlMaster';
 import { dialThrough, placeProxy } from './socks';
 import type { Route } from './sshRoute';
-import { masterArguments, sessionArguments } from './systemSshArguments';
+import { sessionArguments } from './systemSshArguments';
 import { SystemSshDialogue } from './systemSshDialogue';
 import type { Prompter, Transport } from './transport';
 
@@ -19,12 +20,12 @@ const SILENCE_SECONDS = 90;
 /** An askpass there would have to be a batch file, and cmd.exe would run whatever a server put into its prompt. */
 const HAS_ASKPASS = process.platform !== 'win32';
 
-/** Logs in with the `ssh` on PATH. One process carries the shell and every tunnel. */
+/** Logs in with the `ssh` on PATH. One login carries the shell and every tunnel. */
 export async function openSystemSsh(route: Route, asker: Prompter | undefined): Promise<Transport> {
   const prompter = HAS_ASKPASS ? asker : undefined;
   const dialogue = new SystemSshDialogue(route.target, prompter);
   const folder = mkdtempSync(join(tmpdir(), 'muster-'));
-  const proxy = await placeProxy(folder);
+  const [master, proxy] = await Promise.all([masterOf(route.target), placeProxy(folder)]);
   let giveUp: (error: unknown) => void;
   const givenUp = new Promise<never>((_, reject) => (giveUp = reject));
   const askpass = HAS_ASKPASS
@@ -32,11 +33,15 @@ export async function openSystemSsh(route: Route, asker: Prompter | undefined): 
     : undefined;
 
   // Its own process group, so that Ctrl-C in a terminal cuts neither a submission nor a tunnel.
-  const ssh = spawn('ssh', sessionArguments(route, proxy.argument, prompter !== undefined), {
-    env: { ...process.env, ...askpass?.env },
-    detached: HAS_ASKPASS,
-    windowsHide: true,
-  });
+  const ssh = spawn(
+    'ssh',
+    sessionArguments(withPlainConfigPath(route, folder), master ? undefined : proxy.argument, prompter !== undefined),
+    {
+      env: { ...process.env, ...askpass?.env },
+      detached: HAS_ASKPASS,
+      windowsHide: true,
+    },
+  );
   let isLoggedIn = false;
   createInterface({ input: ssh.stderr }).on('line', (line) => isLoggedIn || dialogue.hear(line));
   const ended = new Promise<void>((resolve) => {
@@ -49,7 +54,6 @@ export async function openSystemSsh(route: Route, asker: Prompter | undefined): 
     // After the login, a jump host's ssh may be serving a master that outlives Muster.
     if (isLoggedIn || !HAS_ASKPASS) ssh.kill();
     else killGroup(ssh);
-    if (isLoggedIn) releaseFromMaster(route.target.controlPath, proxy.argument);
     rmSync(folder, { recursive: true, force: true });
   };
   process.on('exit', close);
@@ -74,7 +78,9 @@ export async function openSystemSsh(route: Route, asker: Prompter | undefined): 
     const lastWords = await Promise.race([started, givenUp]);
     isLoggedIn = true;
     const closed = ended.then(() => lastWords);
-    return { shell: ssh, closed, close, dial: (host, port) => dialThrough(proxy, host, port) };
+    const dial: Transport['dial'] = (host, port) =>
+      master ? dialThroughMaster(master, host, port) : dialThrough(proxy, host, port);
+    return { shell: ssh, closed, close, dial };
   } catch (error) {
     close();
     throw error;
@@ -82,6 +88,14 @@ export async function openSystemSsh(route: Route, asker: Prompter | undefined): 
     clearInterval(patience);
     askpass?.close();
   }
+}
+
+/** For a ProxyJump, ssh puts the config's path into a shell command unquoted. */
+function withPlainConfigPath(route: Route, folder: string): Route {
+  if (route.configFile === undefined || route.jumps.length === 0 || /^[\w./-]+$/.test(route.configFile)) return route;
+  const configFile = join(folder, 'config');
+  copyFileSync(route.configFile, configFile);
+  return { ...route, configFile };
 }
 
 /** With its askpass, and the ssh of any jump host. */
@@ -92,12 +106,4 @@ function killGroup({ pid }: ChildProcess): void {
   } catch {
     // it has ended
   }
-}
-
-/** A master listens for the proxy on its client's behalf, and would go on doing so. */
-function releaseFromMaster(controlPath: string | undefined, proxy: string): void {
-  if (controlPath === undefined) return;
-  spawn('ssh', masterArguments(controlPath, '-O', 'cancel', '-D', proxy), { stdio: 'ignore', windowsHide: true })
-    .on('error', () => undefined)
-    .unref();
 }

@@ -1,4 +1,3 @@
-import { devNull } from 'node:os';
 import { existsSync } from 'node:fs';
 import { type SshTarget, destinationArguments, isHomeMoved } from './sshConfig';
 import type { Route } from './sshRoute';
@@ -16,8 +15,12 @@ const PLAIN_SESSION = {
   ServerAliveInterval: 10,
 };
 
-/** One login carries the shell and, through the SOCKS proxy at `proxy`, every tunnel. */
-export function sessionArguments({ destination, configFile, target }: Route, proxy: string, mayAsk: boolean): string[] {
+/** With a SOCKS `proxy` for the tunnels, the login is Muster's own. Without, it goes through a ControlMaster. */
+export function sessionArguments(
+  { destination, configFile, target }: Route,
+  proxy: string | undefined,
+  mayAsk: boolean,
+): string[] {
   const isDirect = target.jumps.length === 0 && target.proxyCommand === undefined;
   const options = {
     ...PLAIN_SESSION,
@@ -25,6 +28,7 @@ export function sessionArguments({ destination, configFile, target }: Route, pro
     ConnectTimeout: isDirect ? target.connectSeconds : 0,
     // A master that ended with Muster would take the user's other sessions with it.
     ControlMaster: target.keepsMaster ? 'auto' : 'no',
+    ...(proxy !== undefined && { ControlPath: 'none' }),
     // `no` would let a changed key pass.
     ...(target.unknownHostKey === 'accept' && { StrictHostKeyChecking: 'accept-new' }),
     ...(!mayAsk && { BatchMode: 'yes' }),
@@ -32,15 +36,10 @@ export function sessionArguments({ destination, configFile, target }: Route, pro
   return [
     ...Object.entries(options).flatMap(([key, value]) => ['-o', `${key}=${value}`]),
     ...(isHomeMoved() ? filesInMovedHome(target) : []),
-    ...['-D', proxy],
+    ...(proxy === undefined ? [] : ['-D', proxy]),
     ...destinationArguments(destination, configFile),
     `echo; exec ${LOGIN_SHELL}`, // the first output shows that the login is over
   ];
-}
-
-/** For a request to a running master. Without the config, so that its forwardings are not part of the request. */
-export function masterArguments(controlPath: string, ...request: string[]): string[] {
-  return ['-F', devNull, '-S', controlPath.replaceAll('%', '%%'), ...request, 'master'];
 }
 
 /** ssh would look under the password file's home, where Muster follows $HOME. */

@@ -114,6 +114,8 @@ export class Catalog implements vscode.Disposable {
       return await work();
     } finally {
       this.userRequests -= 1;
+      // The host's other clusters were waiting for this login.
+      for (const entry of this.entries) if (entry.host === host && entry.trouble) entry.watch();
     }
   }
 

@@ -197,6 +197,7 @@ describe('logins that ask questions', () => {
     const second = open('auto', { hpc, gate });
     const [greeting] = await once(await second.dial('node2', 22), 'data');
     assert.match(String(greeting), /^SSH-2\.0-OpenSSH/);
+    await assert.rejects(second.dial('node2', 2222), /could not open a channel/);
     assert.equal(logins().accepted, 1);
   });
 

@@ -60,7 +60,7 @@ describe('launching at strict sites', () => {
     assert.deepEqual(await squeue(), []);
   });
 
-  it('launches with a certificate, and tunnels to the scheduler over the same login', async () => {
+  it('launches with a certificate, and tunnels to the scheduler over the same login, or a ControlMaster', async () => {
     const key = join(temporaryFolder(), 'key');
     await output('ssh-keygen', ['-qt', 'ed25519', '-N', '', '-f', key]);
     const certify = (period) =>
@@ -76,11 +76,16 @@ describe('launching at strict sites', () => {
     assert.equal((await laptop.json(1, '--ssh-client', 'builtin', 'up', 'one')).findings[0].id, 'login-refused');
     const logins = watchLogins('erin');
     assert.equal((await laptop.up('one')).state, 'ready');
-    assert.equal(
-      await laptop.python('one', 'print(len(muster.connect("one").submit(bytes, 2**22).result()))'),
-      2 ** 22,
-    );
+    const fetch = () => laptop.python('one', 'print(len(muster.connect("one").submit(bytes, 2**22).result()))');
+    assert.equal(await fetch(), 2 ** 22);
     assert.equal(logins().accepted, 2);
+
+    const master = { ControlMaster: 'auto', ControlPersist: 60, ControlPath: join(temporaryFolder(), 'master') };
+    sshConfigWith({ hpc: { User: 'erin', IdentityFile: key, ...master } }, laptop.flags[1]);
+    assert.equal((await laptop.json(0, 'status', 'one')).workers.length, 1);
+    assert.equal(await fetch(), 2 ** 22);
+    assert.equal(logins().accepted, 3);
+    await output('ssh', ['-S', master.ControlPath, '-O', 'exit', 'master']);
     await asRoot('login', 'scancel', '--user=erin');
   });
 

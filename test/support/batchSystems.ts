@@ -133,6 +133,7 @@ const sge = {
   nodes: ['-pe mpi 8'],
   spreader: {
     name: 'qrsh',
+    usesShell: true,
     hostsVariable: 'PE_HOSTFILE',
     hostsFile: 'node1 4 all.q@node1\nnode2 4 all.q@node2\n',
     target: 'node2',
