@@ -1,6 +1,6 @@
-/** `npm run bench`: the cost of one update of the placement view, on synthetic snapshots. */
-import { median } from '../src/model/collections';
+/** The cost of one update of the placement view, on synthetic snapshots. */
 import { openPlacementPage, syntheticSnapshot } from '../test/support/placementPage';
+import { type Figure, digits, middle } from './measure';
 
 const FRAME_MS = 16;
 const UPDATES = 40;
@@ -16,26 +16,21 @@ function timeUpdate(json: string): Promise<number> {
   return new Promise((resolve) => requestAnimationFrame(() => setTimeout(() => resolve(elapsed))));
 }
 
-async function main(): Promise<void> {
+export async function placement(): Promise<Figure[]> {
   const { page, close } = await openPlacementPage();
-  const rows = [];
+  const figures: Figure[] = [];
   for (const workers of [48, 120, 1000, 5000]) {
     const times: number[] = [];
     for (let tick = 0; tick < UPDATES; tick += 1) {
       const message = { type: 'show', name: 'synthetic', snapshot: syntheticSnapshot(workers, tick), history: {} };
       times.push(await page.evaluate(timeUpdate, JSON.stringify(message)));
     }
-    const typical = median(times) ?? NaN;
-    const view = (await page.locator('canvas').isVisible()) ? 'heat map' : 'cards';
-    rows.push({
-      workers,
-      view,
-      'median ms': Number(typical.toFixed(1)),
-      'of a frame': Number((typical / FRAME_MS).toFixed(2)),
+    const view = (await page.locator('canvas').isVisible()) ? 'a heat map' : 'cards';
+    figures.push({
+      measure: `Drawing ${workers} workers as ${view}`,
+      result: `${digits(middle(times) / FRAME_MS)} frames`,
     });
   }
   await close();
-  console.table(rows);
+  return figures;
 }
-
-void main();

@@ -75,7 +75,16 @@ export function databricksSdk(): string {
 
 /** A folder that holds click 8.0.4, which Databricks ships and dask-cuda cannot use. */
 export function oldClick(): string {
-  const lib = join(environment('old-click', ['python=3.10', 'click=8.0.4'], ['click==8.0.4']), 'lib');
+  return sitePackages(environment('old-click', ['python=3.10', 'click=8.0.4'], ['click==8.0.4']));
+}
+
+/** The package that the benchmarks compare with. */
+export function daskJobqueue(): string {
+  return join(sitePackages(environment('jobqueue', ['python=3.12', 'dask-jobqueue=0.9'])), 'dask_jobqueue');
+}
+
+function sitePackages(prefix: string): string {
+  const lib = join(prefix, 'lib');
   return join(lib, readdirSync(lib).findLast((name) => /^python3\.\d\d$/.test(name)) ?? '', 'site-packages');
 }
 

@@ -49,6 +49,8 @@ export interface Launch {
   readonly logPollMs: number;
   /** `fresh` asks the batch system now, where a shared recent answer would otherwise do. */
   observe(fresh?: boolean): Promise<Observation>;
+  /** Submits what an interrupted launch or scaling has not. Safe beside one that is still under way. */
+  resume?(): Promise<void>;
   scale(pool: string, jobs: number): Promise<void>;
   /** Takes the steps, unless someone has changed the launch's jobs since `revision` was observed. */
   adjust?(steps: readonly Step[], revision: number): Promise<void>;

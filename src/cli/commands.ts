@@ -2,10 +2,11 @@ import { once } from 'node:events';
 import { clientCode, databricksClientCode } from '../cluster/clientCode';
 import { type Clusters, scriptsAsText, scriptsOf } from '../cluster/clusters';
 import { isWorkspace } from '../model/databricks';
-import { errorFinding, failure, formatFinding } from '../model/finding';
+import { errorFinding, failure, formatFinding, messageOf } from '../model/finding';
 import { describeLaunch, siteName } from '../model/format';
 import { type LogLine, formatLogLine } from '../model/logs';
 import type { Snapshot } from '../model/snapshot';
+import { parseBytes } from '../profile/values';
 import { listClusters } from './listings';
 import { errorReport, renderHeadline, renderSnapshot } from './render';
 import { EXIT, type Session } from './session';
@@ -66,16 +67,25 @@ export async function status(session: Session, [name]: string[]): Promise<number
 }
 
 export async function logs(session: Session, [name = '']: string[]): Promise<number> {
-  const { worker, job, follow = false, json } = session.options;
+  const { worker, job, follow = false, tail, json } = session.options;
   if (json && follow)
     throw failure('usage', '--json prints one object, so it cannot follow.', 'Leave out --json or --follow.');
+  const tailBytes = tail === undefined ? undefined : tailSize(tail);
   const batches: (readonly LogLine[])[] = [];
-  for await (const lines of (await session.attach(name)).logs({ worker, job }, { follow })) {
+  for await (const lines of (await session.attach(name)).logs({ worker, job }, { follow, tailBytes })) {
     if (json) batches.push(lines);
     else if (!process.stdout.write(`${lines.map(formatLogLine).join('\n')}\n`)) await once(process.stdout, 'drain');
   }
   if (json) session.report({ lines: batches.flat() }, '');
   return EXIT.done;
+}
+
+function tailSize(text: string): number {
+  try {
+    return Math.ceil(parseBytes(text));
+  } catch (error) {
+    throw failure('usage', `--tail: ${messageOf(error).replace('\n', ' ')}`, 'Leave it out to print the logs whole.');
+  }
 }
 
 export async function scale(session: Session, [name = '', ...requests]: string[]): Promise<number> {

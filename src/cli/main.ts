@@ -63,6 +63,7 @@ function program(run: (handler: Handler, command: Command) => Promise<void>): Co
     .option('--worker <worker>', 'only this worker, or `scheduler`')
     .option('--job <id>', 'only this job')
     .option('--launch <id>', 'a past launch, from `muster launches`')
+    .option('--tail <size>', 'start this far from the end of each log, such as 64kB')
     .option('-f, --follow', 'keep printing until the cluster ends');
   command('scale <name> <pool=jobs...>', 'resize pools', scale);
   command('exec <name> <command...>', 'run a command here in which Client() reaches the cluster', exec).usage(

@@ -17,6 +17,7 @@ export interface Options {
   readonly worker?: string;
   readonly job?: string;
   readonly follow?: boolean;
+  readonly tail?: string;
   readonly launch?: string;
   readonly browser?: boolean;
   readonly check?: boolean;

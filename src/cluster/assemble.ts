@@ -73,7 +73,8 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
 
   const state = (): ClusterState => {
     if (ending) return observation.jobs.some((job) => job.inQueue) ? 'stopping' : ending.state;
-    if (platform?.access === 'none') return 'unknown';
+    if (platform?.access === 'none' || (telemetry === null && observation.jobs[0].state === 'unknown'))
+      return 'unknown';
     if (telemetry === null) return losses.length > 0 && onTheirWay === 0 ? 'degraded' : 'starting';
     if (isSchedulerSilent(observation)) return 'unknown';
     if (losses.length > 0) return onTheirWay > 0 ? 'starting' : 'degraded';

@@ -3,16 +3,21 @@ import type { Launch } from '../backends/backend';
 import { complaints, diagnose } from '../doctor/diagnose';
 import type { LogScan } from '../doctor/logScan';
 import { findLosses } from '../doctor/losses';
-import { type Finding, MusterError, failure, gravestFirst } from '../model/finding';
+import { type Finding, MusterError, failure, findingsOf, gravestFirst, ignoring } from '../model/finding';
 import type { LogLine, LogSelection } from '../model/logs';
-import type { Ending, Observation } from '../model/observation';
+import { type Ending, type Observation, STOPPED } from '../model/observation';
 import { type Snapshot, hasEnded } from '../model/snapshot';
 import { type ClusterSpec, MAX_JOBS_PER_POOL } from '../model/spec';
 import { type Assessment, assemble } from './assemble';
 import { LogEvidence } from './logEvidence';
 import { planUpkeep } from './upkeep';
 
+const FOLLOWERS_LOOK_MS = 3000;
+const QUIET_AFTER_MS = 5000;
+const QUIET_POLL_MS = 750;
 const RECANCEL_MS = 15_000;
+/** A launch that cannot be ended for these is still shown, and tried again. */
+const RETRIED = ['cancel-failed', 'disk-full'];
 const STOP_PATIENCE_MS = 120_000;
 
 /** One launch of a cluster, as the front ends see it. */
@@ -20,6 +25,8 @@ export class Cluster {
   private readonly evidence: LogEvidence;
   private observation: Observation | undefined;
   private cancelledAt = 0;
+  /** Why the last try to end it failed. */
+  private obstacles: readonly Finding[] = [];
   private last: Snapshot | undefined;
   private lastAt = 0;
 
@@ -42,13 +49,23 @@ export class Cluster {
     if (assessment.ending && assessment.snapshot.state === 'stopping' && Date.now() > this.cancelledAt + RECANCEL_MS) {
       // The batch system may know a deeper cause than the files do, and cancelling would bury it.
       const { ending } = await this.assess(true);
-      if (ending) await this.end(ending);
+      if (ending) await this.end(ending).catch(ignoring(...RETRIED));
       assessment = await this.assess(false);
     } else if (assessment.ending && !assessment.isRecorded) {
-      await this.end(assessment.ending);
+      await this.end(assessment.ending).catch(ignoring(...RETRIED));
     }
+    const { snapshot } = assessment;
+    const obstacles = snapshot.state === 'stopping' ? this.obstacles : [];
     this.lastAt = Date.now();
-    return (this.last = assessment.snapshot);
+    return (this.last = { ...snapshot, findings: [...snapshot.findings, ...obstacles] });
+  }
+
+  /** Like `refresh`, and submits what an interrupted launch or scaling has not. */
+  async resume(): Promise<Snapshot> {
+    const snapshot = await this.refresh();
+    if (!this.observation?.isUnfinished) return snapshot;
+    await this.launch.resume?.();
+    return this.refresh();
   }
 
   /** Like `refresh`, but once the cluster has been seen, trouble gives the last snapshot as `unknown`. */
@@ -59,7 +76,7 @@ export class Cluster {
   /** Like `poll`, and keeps the cluster going: retires, replaces, adds and releases jobs. Call it every second or so. */
   tend(): Promise<Snapshot> {
     return this.tolerating(async () => {
-      const snapshot = await this.refresh();
+      const snapshot = await this.resume();
       const { observation } = this;
       const steps = observation && snapshot.state !== 'stopping' ? planUpkeep(observation) : [];
       if (steps.length === 0 || !observation?.upkeep) return snapshot;
@@ -71,7 +88,7 @@ export class Cluster {
   /** Polls until the cluster is ready, degraded or ended, or `signal` aborts. Returns the last snapshot. */
   async settle(onSnapshot: (snapshot: Snapshot) => void, signal?: AbortSignal): Promise<Snapshot> {
     for (;;) {
-      const snapshot = await this.poll();
+      const snapshot = await this.tolerating(() => this.resume());
       onSnapshot(snapshot);
       if (snapshot.state === 'ready' || snapshot.state === 'degraded' || hasEnded(snapshot.state)) return snapshot;
       const isMoving =
@@ -88,7 +105,7 @@ export class Cluster {
   }
 
   async scale(sizes: ReadonlyMap<string, number>): Promise<Snapshot> {
-    const { name, pools, state } = await this.refresh();
+    const { name, pools, state } = await this.resume();
     if (hasEnded(state) || state === 'stopping')
       throw failure('cluster-not-running', `${name} has ended.`, 'Launch it again.');
     for (const [pool, jobs] of sizes) {
@@ -105,7 +122,7 @@ export class Cluster {
   /** Returns once no job is left in the queue. */
   async stop(): Promise<Snapshot> {
     const { ending } = await this.assess(false);
-    await this.end(ending ?? { state: 'stopped', findings: [] });
+    await this.end(ending ?? STOPPED);
     const deadline = Date.now() + STOP_PATIENCE_MS;
     for (let delay = 200; ; delay = Math.min(delay * 1.5, 3000)) {
       await sleep(delay);
@@ -135,13 +152,17 @@ export class Cluster {
     options: { follow?: boolean; tailBytes?: number; signal?: AbortSignal } = {},
   ): AsyncGenerator<readonly LogLine[]> {
     const reader = this.launch.logs(selection, { tailBytes: options.tailBytes });
+    let heardAt = Date.now();
     for (let round = 0; !options.signal?.aborted; round += 1) {
       try {
-        if (options.follow && round % 10 === 0) await this.poll();
+        if (options.follow && Date.now() > this.lastAt + FOLLOWERS_LOOK_MS) await this.poll();
         const isLastRound = !options.follow || (this.last !== undefined && hasEnded(this.last.state));
         for (let more = true; more && !options.signal?.aborted;) {
           const batch = await reader.read(isLastRound);
-          if (batch.lines.length > 0) yield batch.lines;
+          if (batch.lines.length > 0) {
+            heardAt = Date.now();
+            yield batch.lines;
+          }
           more = batch.more;
         }
         if (isLastRound) return;
@@ -153,7 +174,11 @@ export class Cluster {
         )
           throw error;
       }
-      await pause(this.launch.logPollMs, options.signal);
+      const { logPollMs } = this.launch;
+      await pause(
+        Date.now() > heardAt + QUIET_AFTER_MS ? Math.max(logPollMs, QUIET_POLL_MS) : logPollMs,
+        options.signal,
+      );
     }
   }
 
@@ -171,7 +196,13 @@ export class Cluster {
 
   private async end(ending: Ending): Promise<void> {
     this.cancelledAt = Date.now();
-    await this.launch.end(ending);
+    try {
+      await this.launch.end(ending);
+      this.obstacles = [];
+    } catch (error) {
+      this.obstacles = findingsOf(error);
+      throw error;
+    }
   }
 
   private async assess(fresh: boolean): Promise<Assessment & { isRecorded: boolean }> {

@@ -73,8 +73,11 @@ export class Clusters {
       if (previous && state === 'stopping') {
         onWaitingForLast?.();
         await previous.stop();
-      } else if (previous && state && !hasEnded(state))
-        return { cluster: await sameAs(spec, folder, previous), attached: true };
+      } else if (previous && state && !hasEnded(state)) {
+        await refuseIfDifferent(spec, folder, previous);
+        await previous.resume();
+        return { cluster: previous, attached: true };
+      }
       onSubmitting?.();
       const checking = (): Promise<Preflight> =>
         check ? checkQuickly(backend, spec, folder) : Promise.resolve(UNCHECKED);
@@ -201,9 +204,9 @@ async function differences(spec: ClusterSpec, folder: string, cluster: Cluster):
   );
 }
 
-async function sameAs(spec: ClusterSpec, folder: string, cluster: Cluster): Promise<Cluster> {
+async function refuseIfDifferent(spec: ClusterSpec, folder: string, cluster: Cluster): Promise<void> {
   const keys = await differences(spec, folder, cluster);
-  if (keys.length === 0) return cluster;
+  if (keys.length === 0) return;
   throw failure(
     'profile-differs',
     `${spec.name} is already running, from a different profile.`,

@@ -1,15 +1,21 @@
 /** Reads the logs that the doctor needs, and no more of them than that. */
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Launch } from '../backends/backend';
 import { LogScan, type Scans, type Sighting } from '../doctor/logScan';
 import type { Loss } from '../doctor/losses';
-import { MusterError } from '../model/finding';
-import type { LogLine, LogReader } from '../model/logs';
+import { ignoring } from '../model/finding';
+import type { LogReader } from '../model/logs';
 
 const TAIL_BYTES = 32 * 1024;
 /** A batch system's last line, such as why it ended the job, can come a while after the process has gone. */
 const SETTLE_MS = 15_000;
 const RECENT_SECONDS = 300;
 const RECENT_POLL_MS = 2000;
+const MOST_RECENT_READS = 6;
+const MOST_LAG_BYTES = 256 * 1024;
+const LINES_PER_TURN = 250;
+/** A cluster whose logs cannot be read must still be shown, and stopped. */
+const UNREADABLE = 'logs-unreachable';
 
 export class LogEvidence {
   private readonly lost = new Map<string, LogScan>();
@@ -29,7 +35,8 @@ export class LogEvidence {
     const unread = losses.filter(({ name, unreachableAt }) => unreachableAt === null && !this.settled.has(name));
     if (unread.length === 0) return this.lost;
     const reader = this.launch.logs({ workers: unread.map(({ name }) => name) }, { tailBytes: TAIL_BYTES });
-    for (const [source, scan] of (await unlessUnreachable(scanToEnd(reader))) ?? []) this.lost.set(source, scan);
+    const scans = await scanInto(new Map(), reader).catch(ignoring(UNREADABLE));
+    for (const [source, scan] of scans ?? []) this.lost.set(source, scan);
     for (const { name, job } of unread) {
       const since = this.lostSince.get(name) ?? Date.now();
       this.lostSince.set(name, since);
@@ -42,9 +49,13 @@ export class LogEvidence {
   async ofLately(): Promise<Scans> {
     const now = Date.now();
     if (now < this.followedAt + RECENT_POLL_MS) return this.recent;
-    this.followedAt = now;
-    this.follower ??= this.launch.logs({}, { tailBytes: TAIL_BYTES, maxAge: RECENT_SECONDS });
-    feed(this.recent, (await unlessUnreachable(this.follower.read()))?.lines ?? []);
+    this.followedAt = Infinity;
+    this.follower ??= this.launch.logs({}, { tailBytes: TAIL_BYTES, maxAge: RECENT_SECONDS, maxLag: MOST_LAG_BYTES });
+    try {
+      await scanInto(this.recent, this.follower, MOST_RECENT_READS).catch(ignoring(UNREADABLE));
+    } finally {
+      this.followedAt = now;
+    }
     for (const scan of this.recent.values()) {
       for (const sighting of scan.sightings) {
         const at = this.seenAt.get(sighting) ?? now;
@@ -56,32 +67,21 @@ export class LogEvidence {
   }
 
   ofEverything(): Promise<Scans> {
-    return scanToEnd(this.launch.logs({}));
+    return scanInto(new Map(), this.launch.logs({}));
   }
 }
 
-/** A cluster whose logs cannot be read must still be shown, and stopped. */
-function unlessUnreachable<Result>(reading: Promise<Result>): Promise<Result | undefined> {
-  return reading.catch((error: unknown) => {
-    if (error instanceof MusterError && error.id === 'logs-unreachable') return undefined;
-    throw error;
-  });
-}
-
-async function scanToEnd(reader: LogReader): Promise<Scans> {
-  const scans = new Map<string, LogScan>();
-  for (let more = true; more;) {
-    const batch = await reader.read(true);
-    feed(scans, batch.lines);
+/** Without a limit to its reads, it goes to the end, and takes unfinished lines too. */
+async function scanInto(scans: Map<string, LogScan>, reader: LogReader, mostReads = Infinity): Promise<Scans> {
+  for (let [reads, more] = [0, true]; more && reads < mostReads; reads += 1) {
+    const batch = await reader.read(mostReads === Infinity);
+    for (const [at, line] of batch.lines.entries()) {
+      if (at % LINES_PER_TURN === LINES_PER_TURN - 1) await nextTurn();
+      const scan = scans.get(line.source) ?? new LogScan();
+      scans.set(line.source, scan);
+      scan.push(line);
+    }
     more = batch.more;
   }
   return scans;
-}
-
-function feed(scans: Map<string, LogScan>, lines: readonly LogLine[]): void {
-  for (const line of lines) {
-    const scan = scans.get(line.source) ?? new LogScan();
-    scans.set(line.source, scan);
-    scan.push(line);
-  }
 }

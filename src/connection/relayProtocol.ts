@@ -1,12 +1,18 @@
-/** The operations of src/remote/relay.py. */
+/** The operations of src/remote/muster_relay. */
 export interface Operations {
   hello(args: Record<string, never>): SiteIdentity;
   /** Seconds since the epoch on the site. Every stored time is on that clock. */
   clock(args: Record<string, never>): number;
   read(args: { paths: readonly string[] }): (string | null)[];
   write(args: { files: Readonly<Record<string, string>>; folders?: readonly string[] }): null;
-  swap(args: { path: string; expected: string | null; text: string }): boolean;
+  swap(args: {
+    path: string;
+    expected: string | null;
+    text: string;
+    first?: Readonly<Record<string, string>>;
+  }): boolean;
   entries(args: { folder: string }): string[];
+  news(args: { folder: string; cursor: unknown }): { files: Record<string, unknown>; cursor: unknown };
   follow(args: {
     folder: string;
     offsets: Readonly<Record<string, number>>;
@@ -14,9 +20,11 @@ export interface Operations {
     tail: number | null;
     limit: number;
     max_age: number | null;
+    max_lag?: number;
   }): { chunks: { name: string; start: number; data: string }[]; more: boolean };
   run(args: Command & { cwd?: string; timeout?: number }): Outcome;
   run_shared(args: Command & { cache: string; since: number }): Outcome;
+  run_once(args: Command & { receipt: string; files: Readonly<Record<string, string>>; cwd: string }): Outcome;
   spawn(args: { argv: readonly string[]; cwd: string; log: string }): null;
   signal_groups(args: { pids: readonly number[]; marker: string; name: 'SIGTERM' | 'SIGKILL' | null }): number[];
   locate(args: { hosts: readonly string[]; port: number; token: string }): string | null;
@@ -49,7 +57,7 @@ export interface Command {
 }
 
 export interface Outcome {
-  /** Null if it timed out. */
+  /** Null if it gave no answer: it timed out, or printed too much. */
   readonly status: number | null;
   readonly stdout: string;
   readonly stderr: string;

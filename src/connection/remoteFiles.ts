@@ -13,7 +13,9 @@ export function remoteFile(path: string): string {
 }
 
 /** A Python package's sources, by their path below src/remote. */
-export function remotePackage(name: 'muster' | 'muster_node' | 'muster_databricks'): Record<string, string> {
+export function remotePackage(
+  name: 'muster' | 'muster_node' | 'muster_relay' | 'muster_databricks',
+): Record<string, string> {
   const modules = readdirSync(join(remoteFolder(), name)).filter((file) => file.endsWith('.py'));
   return Object.fromEntries(modules.map((file) => [`${name}/${file}`, remoteFile(`${name}/${file}`)]));
 }

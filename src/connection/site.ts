@@ -52,6 +52,11 @@ export class Site {
     return (await this.connect()).identity;
   }
 
+  /** Seconds since the epoch, on the site's clock. */
+  async now(): Promise<number> {
+    return (await this.connect()).relay.now();
+  }
+
   async dial(host: string, port: number): Promise<Duplex> {
     return (await this.connect()).transport.dial(host, port);
   }

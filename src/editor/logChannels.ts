@@ -4,6 +4,8 @@ import { findingsOf, formatFinding } from '../model/finding';
 import { type LogSelection, formatLogLine, jobSource } from '../model/logs';
 
 const TAIL_BYTES = 256 * 1024;
+/** Shared by the logs of a merged view, which would otherwise have to catch up for minutes. */
+const MERGED_TAIL_BYTES = 4 * 1024 * 1024;
 
 interface Follower {
   readonly subject: string;
@@ -41,7 +43,9 @@ export class LogChannels implements vscode.Disposable {
 async function follow(cluster: Cluster, selection: LogSelection, { channel, stop }: Follower): Promise<void> {
   const append = (text: string): void => void (stop.signal.aborted || channel.appendLine(text));
   try {
-    for await (const lines of cluster.logs(selection, { follow: true, tailBytes: TAIL_BYTES, signal: stop.signal })) {
+    const logs = (selection.worker ?? selection.job) === undefined ? (await cluster.poll()).expectedWorkers : 1;
+    const tailBytes = Math.min(TAIL_BYTES, Math.ceil(MERGED_TAIL_BYTES / logs));
+    for await (const lines of cluster.logs(selection, { follow: true, tailBytes, signal: stop.signal })) {
       append(lines.map(formatLogLine).join('\n'));
     }
   } catch (error) {

@@ -56,6 +56,14 @@ export function failure(...parts: Parameters<typeof errorFinding>): MusterError 
   return new MusterError([errorFinding(...parts)]);
 }
 
+/** A `catch` handler that swallows failures with these ids. */
+export function ignoring(...ids: string[]): (error: unknown) => undefined {
+  return (error) => {
+    if (error instanceof MusterError && ids.includes(error.id)) return undefined;
+    throw error;
+  };
+}
+
 export function findingsOf(error: unknown): readonly [Finding, ...Finding[]] {
   if (error instanceof MusterError) return error.findings;
   const stack = error instanceof Error ? linesOf(error.stack ?? '').slice(1) : [];

@@ -21,6 +21,8 @@ export interface LogStart {
   readonly tailBytes?: number | undefined;
   /** A log that has been quiet for more seconds than this starts at its end. */
   readonly maxAge?: number;
+  /** A reader that falls more bytes than this behind a log skips ahead. */
+  readonly maxLag?: number;
 }
 
 export interface LogReader {

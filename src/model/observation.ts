@@ -14,6 +14,8 @@ export interface Observation {
   /** Where setup runs, if that depends on where the profile is. */
   readonly directory: string | null;
   readonly ending: Ending | null;
+  /** Jobs are on record that have yet to be submitted. Whoever asked for them may have been interrupted. */
+  readonly isUnfinished?: boolean;
   /** What the quick check warned of. */
   readonly warnings: readonly Finding[];
   readonly scheduler: Omit<NonNullable<Snapshot['scheduler']>, 'host'> | null;
@@ -39,6 +41,8 @@ export interface Ending {
   readonly state: 'stopped' | 'failed';
   readonly findings: readonly Finding[];
 }
+
+export const STOPPED: Ending = { state: 'stopped', findings: [] };
 
 /** What the batch system holds against a job. Each is also a finding id. */
 export type JobFault =

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { ON_LAB, asRoot, clearQueue, labLaptop, squeue, useLab } from '../support/lab';
+import { ON_LAB, asRoot, clearQueue, labLaptop, squeue, useLab, withCommands } from '../support/lab';
 import { PYTHON } from '../support/basics';
 
 const IB0_ON_LOGIN = { network: { interface: 'ib0' }, scheduler: { placement: 'login' } };
@@ -136,8 +136,9 @@ describe('a launch that cannot work says why and leaves no job', () => {
       [],
     );
 
-    const refused = await laptop.json(1, 'scale', 'poked', 'cpu=5000');
-    assert.match(refused.findings[0].message, /Invalid job array specification/);
+    const refusal = 'echo "sbatch: error: AssocMaxSubmitJobLimit" >&2; exit 1';
+    const refused = await withCommands({ sbatch: refusal }, () => laptop.json(1, 'scale', 'poked', 'cpu=5'));
+    assert.match(refused.findings[0].message, /^The batch system refused .*AssocMaxSubmitJobLimit/);
     const { state, expectedWorkers } = await laptop.json(0, 'status', 'poked');
     assert.deepEqual([state, expectedWorkers], ['ready', 2]);
   });

@@ -1,9 +1,8 @@
 import assert from 'node:assert/strict';
-import { existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { until } from '../support/basics';
 import {
-  LAB_HOME,
   ON_LAB,
   asRoot,
   asUser,
@@ -13,6 +12,7 @@ import {
   runFolder,
   squeue,
   useLab,
+  withCommands,
 } from '../support/lab';
 
 const HELD = { directives: ['--hold'] };
@@ -109,21 +109,11 @@ describe('waiting in the queue', () => {
   it("falls back to its pools' walltime when a hidden limit refuses the scheduler's", async () => {
     // The lab has no accounting, so a wrapper around the real sbatch plays the QOS.
     const refusal = 'echo "sbatch: error: QOSMaxWallDurationPerJobLimit" >&2; exit 1';
-    mkdirSync(join(LAB_HOME, 'qos'), { recursive: true });
-    writeFileSync(
-      join(LAB_HOME, 'qos', 'sbatch'),
-      `#!/bin/sh\ngrep -q time=00: "$2" || { ${refusal}; }\nexec /usr/bin/sbatch "$@"\n`,
-      { mode: 0o755 },
-    );
-    writeFileSync(join(LAB_HOME, '.bash_profile'), 'export PATH=~/qos:$PATH SBATCH_TIMELIMIT=5\n');
-    try {
-      const { jobs } = await labLaptop()
-        .define({ capped: { ...ON_LAB, ...HELD } })
-        .json(0, 'up', 'capped', '--no-wait');
-      assert.equal(await asRoot('login', 'squeue', '-h', '-j', jobs[0].id, '-o', '%l'), '20:00');
-    } finally {
-      writeFileSync(join(LAB_HOME, '.bash_profile'), '');
-    }
+    const laptop = labLaptop().define({ capped: { ...ON_LAB, ...HELD } });
+    const sbatch = `grep -q time=00: "$2" || { ${refusal}; }; real "$@"`;
+    const up = () => laptop.json(0, 'up', 'capped', '--no-wait');
+    const { jobs } = await withCommands({ sbatch }, up, 'export SBATCH_TIMELIMIT=5');
+    assert.equal(await asRoot('login', 'squeue', '-h', '-j', jobs[0].id, '-o', '%l'), '20:00');
   });
 
   describe('with nobody attached', () => {

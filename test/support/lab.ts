@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { LAB, LAB_SCRIPT as SCRIPT, labEnvironment, startLab } from '../../scripts/lab';
 import { ROOT, output, start, until } from './basics';
@@ -62,6 +62,28 @@ export async function withFirewall(host, rule, work) {
     await work();
   } finally {
     await asRoot(host, 'nft', 'delete table ip test');
+  }
+}
+
+/**
+ * Puts shell scripts in the place of commands, for alice's logins while `work` runs. A script can call `real "$@"`.
+ * `work` is given a function that counts a command's calls.
+ */
+export async function withCommands(scripts, work, profile = '') {
+  const folder = join(LAB_HOME, 'wrappers');
+  mkdirSync(folder);
+  for (const [name, script] of Object.entries(scripts)) {
+    const lines = ['#!/bin/bash', `real() { /usr/bin/${name} "$@"; }`, `printf . >>"$0.calls"`, script];
+    writeFileSync(join(folder, name), lines.join('\n'), { mode: 0o755 });
+    writeFileSync(join(folder, `${name}.calls`), '');
+    chmodSync(join(folder, `${name}.calls`), 0o666);
+  }
+  writeFileSync(join(LAB_HOME, '.bash_profile'), `PATH=~/wrappers:$PATH\n${profile}\n`);
+  try {
+    return await work((name) => statSync(join(folder, `${name}.calls`)).size);
+  } finally {
+    writeFileSync(join(LAB_HOME, '.bash_profile'), '');
+    rmSync(folder, { recursive: true });
   }
 }
 
@@ -142,26 +164,21 @@ export function steerGpus(steering, home = LAB_HOME) {
 }
 
 /** Throttles what a host sends on an interface while `work` runs. */
-export async function withSlowLink(host, device, rate, work) {
-  await asRoot(
-    host,
-    'tc',
-    'qdisc',
-    'add',
-    'dev',
-    device,
-    'root',
-    'tbf',
-    'rate',
-    rate,
-    'burst',
-    '16kb',
-    'latency',
-    '1s',
-  );
+export function withSlowLink(host, device, rate, work) {
+  return withQueue(host, device, `tbf rate ${rate} burst 16kb latency 1s`, work);
+}
+
+/** Adds to each round trip between this machine and the login node while `work` runs. */
+export function withDelay(milliseconds, work) {
+  return withQueue('login', 'ext0', `netem delay ${milliseconds}ms`, work);
+}
+
+async function withQueue(host, device, discipline, work) {
+  const tc = (verb, ...rest) => asRoot(host, 'tc', 'qdisc', verb, 'dev', device, 'root', ...rest);
+  await tc('add', ...discipline.split(' '));
   try {
     return await work();
   } finally {
-    await asRoot(host, 'tc', 'qdisc', 'del', 'dev', device, 'root');
+    await tc('del');
   }
 }

@@ -57,13 +57,19 @@ export async function listen(onCaller) {
   return { HostName: '127.0.0.1', Port: server.address().port, HostKeyAlias: LOGIN_ADDRESS };
 }
 
-/** A way to the login node whose connections can be cut. */
+/** A way to the login node whose connections can be cut, or can fall silent while `work` runs. */
 export async function fragileNetwork() {
-  const callers = [];
+  const [callers, pairs] = [[], []];
   const settings = await listen((caller) => {
-    const sshd = connect(22, LOGIN_ADDRESS).on('error', () => undefined);
-    callers.push(caller.on('close', () => sshd.destroy()));
+    const sshd = connect({ port: 22, host: LOGIN_ADDRESS, noDelay: true }).on('error', () => undefined);
+    callers.push(caller.setNoDelay().on('close', () => sshd.destroy()));
+    pairs.push([caller, sshd], [sshd, caller]);
     caller.pipe(sshd).pipe(caller);
   });
-  return { settings, callers, cut: () => callers.forEach((caller) => caller.destroy()) };
+  async function whileSilent(work) {
+    const silenced = [...pairs];
+    for (const [from, to] of silenced) from.unpipe(to);
+    await work().finally(() => silenced.forEach(([from, to]) => from.pipe(to)));
+  }
+  return { settings, callers, whileSilent, cut: () => callers.forEach((caller) => caller.destroy()) };
 }

@@ -7,9 +7,10 @@ const tidy = (text) => text.replace(/\s+/g, ' ').trim();
 
 /** Real VS Code with the packaged extension, driven as a person would, on a Laptop's project and home. */
 export class Workbench {
-  static async open(laptop, { settings = {}, askForTrust = false } = {}) {
+  static async open(laptop, { settings = {}, askForTrust = false, onInstalled = undefined } = {}) {
+    const folder = temporaryFolder();
     const server = await startCodeServer({
-      folder: temporaryFolder(),
+      folder,
       vsix: join(ROOT, 'muster.vsix'),
       settings: {
         'workbench.colorTheme': 'Dark Modern',
@@ -20,6 +21,7 @@ export class Workbench {
       env: { ...laptop.env, SSH_AUTH_SOCK: undefined },
       askForTrust,
     });
+    onInstalled?.(folder);
     const browser = await openBrowser();
     const page = await browser.newPage({ viewport: { width: 1400, height: 860 } });
     page.setDefaultTimeout(45_000);

@@ -49,23 +49,29 @@ function runnerFor(backend, { listing = {}, other = {}, id = SYSTEMS[backend].re
   const commands = [];
   const outcome = (reply) => ({ status: 0, stdout: '', stderr: '', at: NOW, ...reply });
   const answers = {
-    clock: () => NOW,
+    run_once: () => outcome(other),
     run_shared: () => outcome(listing),
     run: ({ argv }) => commands.push(argv) && outcome(other),
   };
   const site = {
     name: 'hpc',
+    now: async () => NOW,
     identity: async () => ({ home: '/home/alice', user: 'alice' }),
     call: async (name, request) => answers[name](request),
   };
-  const folder = { site, file: (name) => `${dirname(dirname(SCRIPT))}/${name}`, note: async () => undefined };
+  const folder = {
+    site,
+    file: (name) => `${dirname(dirname(SCRIPT))}/${name}`,
+    placed: (files) => files,
+    note: async () => undefined,
+  };
   const runner = new BatchRunner(folder, DIALECTS[backend]);
   const record = recordOf(backend, { jobs: 2, walltime: '10m' });
   const jobs = jobsOf(id === null ? record : withSubmissionId(record, 1, id)).slice(1);
   const known = Object.entries({ nodeStart: STARTED, jobLeft: STARTED, ...events });
   const noted = new Map(known.flatMap(([name, at]) => (at === null ? [] : [[eventName[name](jobs[1], 0), { at }]])));
   const survey = async () => {
-    const found = await runner.survey([jobs[1]], noted, 0);
+    const found = await runner.survey([jobs[1]], noted, 0, NOW);
     return { ...found, status: found.statuses.get(jobs[1].key) };
   };
   return { runner, jobs, commands, survey, submit: () => runner.submit(1, record.submissions[1], '') };

@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { observeJob } from '../../src/backends/site/jobStatus';
 import { jobsOf, newRecord, workerNames } from '../../src/backends/site/record';
 import { adjusted, resized, withGrowthUndone } from '../../src/backends/site/resizing';
+import { withPartsReleased } from '../../src/backends/site/revision';
 import { assemble } from '../../src/cluster/assemble';
 import { planUpkeep } from '../../src/cluster/upkeep';
 import { diagnose } from '../../src/doctor/diagnose';
@@ -169,7 +170,7 @@ describe('replacement', () => {
     const launch = new Launch({ cpu: { jobs: 2 } });
     launch.end('1.0');
     const grown = resized(launch.record, 'cpu', 3, ({ key }) => (key === '1.0' ? 'ended' : 'started'), 0);
-    launch.record = withGrowthUndone(grown, launch.record, grown);
+    launch.record = withGrowthUndone(withPartsReleased(grown, 2), launch.record, grown);
     assert.deepEqual(
       [launch.keys(), launch.assess()],
       [

@@ -1,4 +1,5 @@
 import type { Command, Outcome } from '../../connection/relayProtocol';
+import { linesOf } from '../../model/finding';
 import type { Demand } from '../../model/limits';
 import type { JobFault } from '../../model/observation';
 import type { Queue } from '../../model/site';
@@ -54,6 +55,15 @@ export interface Dialect {
   /** Left out if the system has no queues. */
   readonly queues?: { readonly command: Command; parse(stdout: string): Queue[] };
   demandOf(job: JobSpec): Demand;
+}
+
+export function hasFailed(dialect: Dialect, { status, stdout, stderr }: Outcome): boolean {
+  const isExcused = dialect.noSuchJob.test(stderr || stdout) && complaintsIn(dialect, stderr).length === 0;
+  return status !== 0 && !isExcused;
+}
+
+export function complaintsIn({ noSuchJob }: Dialect, stderr: string): string[] {
+  return linesOf(stderr).filter((line) => !noSuchJob.test(line));
 }
 
 /** The exit status of a submit command that has found another batch system than its own. */

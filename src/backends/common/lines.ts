@@ -14,6 +14,10 @@ export class LineSplitter {
   /** `midLine` drops the fragment that reading from the middle of a file begins with. */
   constructor(private midLine: boolean) {}
 
+  get isHolding(): boolean {
+    return this.unfinished !== '' || this.held.length > 0;
+  }
+
   push(bytes: Uint8Array, flush: boolean): string[] {
     const lines = (this.unfinished + this.decoder.decode(bytes, { stream: !flush })).split('\n');
     this.unfinished = lines.pop() ?? '';
@@ -39,6 +43,7 @@ function openTracebackAt(lines: readonly string[]): number {
 
 /** A progress bar redraws its line; only the last drawing counts. No control code reaches a terminal. */
 function asDisplayed(line: string): string {
+  if (!/[^\t -~]/.test(line)) return line;
   const last = line.split('\r').findLast((drawing) => drawing !== '') ?? '';
   return stripVTControlCharacters(last).replace(/[^\P{Cc}\t]/gu, '\uFFFD');
 }

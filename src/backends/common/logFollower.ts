@@ -22,7 +22,8 @@ export interface LogFiles {
   readonly others: readonly string[];
 }
 
-const BYTES_PER_READ = 1024 * 1024;
+/** Small enough to be split into lines without stalling an editor. */
+const BYTES_PER_READ = 512 * 1024;
 
 /** `@` keeps it apart from any worker's log. */
 export function jobLogName(number: number, index: number | string): string {
@@ -38,6 +39,7 @@ export function batchLogName(number: number, index: number | string): string {
 export class LogFollower implements LogReader {
   private readonly offsets: Record<string, number> = {};
   private readonly splitters = new Map<string, LineSplitter>();
+  private hasBegun = false;
   private jobSources = new Map<string, string>();
   private names: readonly string[] | null | undefined;
 
@@ -49,12 +51,15 @@ export class LogFollower implements LogReader {
 
   async read(flush = false): ReturnType<LogReader['read']> {
     if (this.names === undefined) this.names = await this.selectedFiles();
-    const { tailBytes = null, maxAge = null } = this.start;
+    // A log that appears later is read whole.
+    const { tailBytes = null, maxAge = null } = this.hasBegun ? {} : this.start;
+    const { maxLag } = this.start;
     const { chunks, more } = await this.files.follow({
       offsets: this.offsets,
       names: this.names,
       tail: tailBytes,
       max_age: maxAge,
+      ...(maxLag !== undefined && { max_lag: maxLag }),
       limit: BYTES_PER_READ,
     });
     if (chunks.some(({ name }) => name.startsWith('job@') && !this.jobSources.has(name)))
@@ -62,6 +67,7 @@ export class LogFollower implements LogReader {
         (await this.files.jobs()).flatMap(({ files, id }) => files.map((file) => [file, jobSource(id)])),
       );
 
+    this.hasBegun = true;
     const gained = new Map<string, Buffer>();
     for (const { name, start, data } of chunks) {
       const bytes = Buffer.from(data, 'base64');
@@ -69,7 +75,8 @@ export class LogFollower implements LogReader {
       this.offsets[name] = start + bytes.length;
       gained.set(name, bytes);
     }
-    const logs = [...this.splitters].map(([name, splitter]) => ({
+    const stirred = [...this.splitters].filter(([name, splitter]) => gained.has(name) || splitter.isHolding);
+    const logs = stirred.map(([name, splitter]) => ({
       source: this.jobSources.get(name) ?? name.replace(/\.log$/, ''),
       lines: splitter.push(gained.get(name) ?? new Uint8Array(), flush && !more),
     }));

@@ -71,11 +71,9 @@ function pack(record: LaunchRecord): string {
     ...remotePackage('muster'),
     ...remotePackage('muster_node'),
     ...remotePackage('muster_databricks'),
+    ...remotePackage('muster_relay'),
     ...Object.fromEntries(
-      ['node.sh', 'relay.py', ...(spec.protocol === 'tls' ? ['make-secrets.sh'] : [])].map((file) => [
-        file,
-        remoteFile(file),
-      ]),
+      ['node.sh', ...(spec.protocol === 'tls' ? ['make-secrets.sh'] : [])].map((file) => [file, remoteFile(file)]),
     ),
   };
   // As much of a site's run record as the nodes read. Each node is a job.

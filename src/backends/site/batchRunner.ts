@@ -1,9 +1,10 @@
-import type { Outcome } from '../../connection/relayProtocol';
+import type { Command, Outcome } from '../../connection/relayProtocol';
 import { groupBy } from '../../model/collections';
-import { MusterError, failure, linesOf } from '../../model/finding';
+import { MusterError, failure } from '../../model/finding';
 import { isLive } from '../../model/snapshot';
-import type { Dialect, QueueRow, QueueStatus } from '../batch/dialect';
+import { type Dialect, type QueueRow, type QueueStatus, complaintsIn, hasFailed } from '../batch/dialect';
 import { OVERRAN, endedAtWalltime } from './overrun';
+import { QueueListing } from './queueListing';
 import type { RecordedJob, Submission } from './record';
 import { explainRefusal } from './refusal';
 import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
@@ -18,20 +19,28 @@ const HISTORY_TIMEOUT = 20;
 export class BatchRunner implements Runner {
   /** When each id was first seen in the record. An earlier listing cannot be expected to show it. */
   private readonly knownSince = new Map<string, number>();
+  private readonly listing: QueueListing;
   private historyReadAt = 0;
 
   constructor(
     private readonly folder: RunFolder,
     private readonly dialect: Dialect,
-  ) {}
+  ) {
+    this.listing = new QueueListing(folder.site, dialect);
+  }
 
-  async submit(number: number, { pool }: Submission, script: string): Promise<string> {
-    const { site, path } = this.folder;
-    const command = this.dialect.submit(this.folder.file(scriptFile(number)), script);
-    const outcome = await site.call('run', { ...command, cwd: path });
-    const id = outcome.status === 0 ? this.dialect.parseSubmissionId(outcome.stdout) : undefined;
-    if (id === undefined) throw new MusterError([explainRefusal(this.dialect, site.name, pool, outcome)]);
-    return id;
+  async submit(number: number, submission: Submission, script: string): Promise<string> {
+    const file = scriptFile(number);
+    const outcome = await this.runOnce(number, submission, this.dialect.submit(this.folder.file(file), script), {
+      [file]: script,
+    });
+    const id = this.idIn(outcome);
+    if (id !== undefined) return id;
+    throw new MusterError([explainRefusal(this.dialect, this.folder.site.name, submission.pool, outcome)]);
+  }
+
+  async withdraw(number: number, submission: Submission): Promise<string | undefined> {
+    return this.idIn(await this.runOnce(number, submission, { argv: ['false'] }, {}));
   }
 
   jobId({ submission: { id, within }, pool, index, key }: RecordedJob): string {
@@ -39,21 +48,12 @@ export class BatchRunner implements Runner {
     return this.dialect.jobId(id, pool && within === undefined ? index : null);
   }
 
-  async survey(jobs: readonly RecordedJob[], events: RunEvents, since: number): Promise<Survey> {
-    const { site } = this.folder;
-    const { home, user } = await site.identity();
-    const cache = `${home}/.muster/cache/${this.dialect.listingName ?? this.dialect.listProgram}.json`;
-    const [now, listing] = await Promise.all([
-      site.call('clock', {}),
-      site.call('run_shared', { ...this.dialect.list(user), cache, since }),
-    ]);
+  async survey(jobs: readonly RecordedJob[], events: RunEvents, since: number, now: number): Promise<Survey> {
+    const listing = await this.listing.after(since, now);
     const statuses = new Map<string, QueueStatus | 'gone'>();
     const foundIds = new Map<number, string>();
-    // Slurm can time out and still exit 0.
-    const hasFailed = this.hasFailed(listing) || (listing.stdout === '' && /error|timed out/i.test(listing.stderr));
-    const rows = hasFailed ? undefined : this.dialect.parseListing(listing.stdout);
-    if (!rows)
-      return { statuses, foundIds, error: listing.stderr.trim() || `${this.dialect.listProgram} gave no listing` };
+    const { rows } = listing;
+    if (!rows) return { statuses, foundIds, error: listing.error };
 
     const byId = new Map(rows.map((row) => [row.id, row]));
     const byScript = new Map(rows.map((row) => [row.script, row]));
@@ -93,29 +93,36 @@ export class BatchRunner implements Runner {
     if (ids.length === 0) return;
     const command = this.dialect.cancel(ids);
     const outcome = await this.folder.site.call('run', command);
-    if (this.hasFailed(outcome)) {
+    if (hasFailed(this.dialect, outcome)) {
       throw failure(
         'cancel-failed',
         'The batch system did not cancel the jobs.',
-        `Try again, or run: ${command.argv.join(' ')}`,
-        this.complaintsIn(outcome.stderr),
+        `Muster tries again whenever it looks at the cluster. By hand: ${command.argv.join(' ')}`,
+        complaintsIn(this.dialect, outcome.stderr),
       );
     }
+    await this.listing.outdate();
   }
 
   async release(submissionIds: readonly string[]): Promise<boolean> {
     const { releaseProgram } = this.dialect;
     if (releaseProgram === undefined) return true;
-    return !this.hasFailed(await this.folder.site.call('run', { argv: [releaseProgram, ...submissionIds] }));
+    return !hasFailed(this.dialect, await this.folder.site.call('run', { argv: [releaseProgram, ...submissionIds] }));
   }
 
-  private hasFailed({ status, stdout, stderr }: Outcome): boolean {
-    const isExcused = this.dialect.noSuchJob.test(stderr || stdout) && this.complaintsIn(stderr).length === 0;
-    return status !== 0 && !isExcused;
+  private runOnce(
+    number: number,
+    { attempt = 0 }: Submission,
+    command: Command,
+    files: Record<string, string>,
+  ): Promise<Outcome> {
+    const { folder } = this;
+    const receipt = folder.file(`receipts/${number}.${attempt}`);
+    return folder.site.call('run_once', { ...command, receipt, files: folder.placed(files), cwd: folder.path });
   }
 
-  private complaintsIn(stderr: string): string[] {
-    return linesOf(stderr).filter((line) => !this.dialect.noSuchJob.test(line));
+  private idIn({ status, stdout }: Outcome): string | undefined {
+    return status === 0 ? this.dialect.parseSubmissionId(stdout) : undefined;
   }
 
   /** Why jobs left the queue, where that takes another command. It is run once for each listing, and never for jobs that Muster ended. */

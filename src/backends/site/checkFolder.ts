@@ -10,17 +10,18 @@ import { workingDirectory } from './scripts';
 /** Also sweeps up after checks that were killed over a week ago. */
 const REMOVE = `${REMOVE_FOLDER}; find "\${1%/*}" -mindepth 1 -maxdepth 1 -mtime +7 -exec rm -rf {} +`;
 
-/** Lends `work` a run folder that is yet to be furnished, and a record with one job of each pool. */
+/** Lends `work` a run folder that is yet to be furnished, and a record with a job or two of each pool. */
 export async function withCheckFolder<Result>(
   site: Site,
   spec: ClusterSpec,
   profileFolder: string,
   work: (folder: RunFolder, record: RunRecord) => Promise<Result>,
 ): Promise<Result> {
-  const [{ home }, now] = await Promise.all([site.identity(), site.call('clock', {})]);
+  const [{ home }, now] = await Promise.all([site.identity(), site.now()]);
   const id = newLaunchId(now);
   const folder = new RunFolder(site, `${home}/${CHECKS_FOLDER}/${id}`);
-  const everyPool = { ...spec, pools: spec.pools.map((pool) => ({ ...pool, jobs: pool.jobs || 1 })) };
+  // A launch splits an array that is too large, so a trial asks only whether arrays are taken.
+  const everyPool = { ...spec, pools: spec.pools.map((pool) => ({ ...pool, jobs: pool.jobs > 1 ? 2 : 1 })) };
   try {
     const record = newRecord(id, everyPool, workingDirectory(spec, profileFolder), now);
     return await work(folder, await relocated(folder, record));

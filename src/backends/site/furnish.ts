@@ -1,7 +1,6 @@
 /** Fills a new run folder. */
 import { remoteFile, remotePackage } from '../../connection/remoteFiles';
 import { failure, linesOf } from '../../model/finding';
-import type { RunRecord } from './record';
 import type { RunFolder } from './runFolder';
 
 export function under(base: string, files: Readonly<Record<string, string>>): Record<string, string> {
@@ -11,18 +10,14 @@ export function under(base: string, files: Readonly<Record<string, string>>): Re
 /** Each launch has its own copy of the code, so updating Muster never changes a running cluster. */
 export async function furnish(
   folder: RunFolder,
-  record: RunRecord,
-  moreFiles: Readonly<Record<string, string>> = {},
+  own: Readonly<Record<string, string>>,
+  elsewhere: Readonly<Record<string, string>> = {},
 ): Promise<void> {
   const scripts = Object.fromEntries(['node.sh', 'spread.sh', 'unwrap.sh'].map((name) => [name, remoteFile(name)]));
   const runtime = { ...remotePackage('muster'), ...remotePackage('muster_node'), ...scripts };
   await folder.site.call('write', {
     folders: [folder.file('logs'), folder.file('events')],
-    files: {
-      [folder.file('record.json')]: JSON.stringify(record, null, 2),
-      ...under(folder.file('runtime'), runtime),
-      ...moreFiles,
-    },
+    files: { ...folder.placed({ ...under('runtime', runtime), ...own }), ...elsewhere },
   });
 }
 

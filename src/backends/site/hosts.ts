@@ -34,8 +34,9 @@ export class Hosts {
     const [known, mark] = await folder.read('record.json', COPY_MARK);
     if (known === null) {
       const texts = await this.original.read(...HANDED_ON);
-      const files = HANDED_ON.map((name, at) => [folder.file(name), texts[at] ?? ''] as const);
-      await furnish(folder, record, Object.fromEntries([...files, [folder.file(COPY_MARK), '']]));
+      const files = Object.fromEntries(HANDED_ON.map((name, at) => [name, texts[at] ?? '']));
+      // The record goes last, since it shows that the copy is whole.
+      await furnish(folder, { ...files, [COPY_MARK]: '', ...folder.recordFiles(record) });
     }
     if (known === null || mark !== null) await folder.write(script);
     return folder;

@@ -20,7 +20,7 @@ export class HostsRunner implements Runner {
   ) {}
 
   async submit(number: number, { pool, count, hosts = [] }: Submission, script: string): Promise<string> {
-    const record = await this.folder.record();
+    const [record] = await Promise.all([this.folder.record(), this.folder.write({ [scriptFile(number)]: script })]);
     if (pool !== null) await this.awaitScheduler(jobsOf(record).slice(0, 1));
     const starts = [...groupBy(range(count), (index) => hosts[index] ?? null)].map(async ([host, indexes]) => {
       const folder = await this.hosts.prepare(host, record, { [scriptFile(number)]: script });

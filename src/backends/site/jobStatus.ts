@@ -36,7 +36,7 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
   const exits = ranks.map((rank) => events.get(eventName.nodeExit(job, rank))?.status ?? null);
   const started = hosts.some((host) => host !== null);
   const exitStatus = exits.includes(null) ? (queue?.exitStatus ?? null) : (exits.find(Boolean) ?? 0);
-  const { id: submissionId, refusal, within, lineage = null, at: submittedAt } = job.submission;
+  const { id: submissionId, refusal, doubt, within, lineage = null, at: submittedAt } = job.submission;
   const dismissed = ending || !job.wanted;
   const neverSubmitted = submissionId === null && !started && dismissed;
   const isRefused = submissionId === null && !started && refusal !== undefined;
@@ -49,6 +49,13 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
 
   const verdict = (): Pick<ObservedJob, 'state' | 'explanation'> => {
     if (isRefused) return { state: 'failed', explanation: refusal };
+    if (submissionId === null && !started && !dismissed && !said) {
+      if (hasEnded)
+        return { state: 'failed', explanation: doubt ?? 'Muster was interrupted before it had submitted it' };
+      return doubt || queueIsDown
+        ? { state: 'unknown', explanation: doubt ?? null }
+        : { state: 'pending', explanation: 'not submitted yet' };
+    }
     const explanation = said?.explanation ?? (exitStatus ? null : describeDeparture(job, hasEnded, exitStatus));
     if (!hasEnded)
       return { state: said?.state ?? (started ? 'running' : queueIsDown ? 'unknown' : 'pending'), explanation };

@@ -7,8 +7,8 @@ import type { Hosts } from './hosts';
 import { HostsRunner } from './hostsRunner';
 import { jobEndOf, observeJob } from './jobStatus';
 import { ProcessRunner } from './processRunner';
-import { type RecordedJob, type RunRecord, jobsOf, withSubmissionId } from './record';
-import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
+import { type RecordedJob, type RunRecord, jobsOf, submissionOf, withSubmissionId } from './record';
+import { type RunEvents, type RunFolder, eventName } from './runFolder';
 import type { Runner } from './runner';
 import { dialectFor, renderScript } from './scripts';
 
@@ -46,15 +46,17 @@ export class Jobs {
     return this.runner(record, job.submission.pool).jobId(job);
   }
 
-  /** Submits what the record already lists as submission `number`, and returns the record with its id. */
-  async submit(record: RunRecord, number: number, walltimeLimit: number | null = null): Promise<RunRecord> {
-    const submission = record.submissions[number];
-    if (!submission || submission.within !== undefined) return record;
-    const script = renderScript(record, number, walltimeLimit);
-    await this.folder.write({ [scriptFile(number)]: script });
+  /** Submits what the record already lists as submission `number`, and returns its id. */
+  submit(record: RunRecord, number: number): Promise<string> {
+    const submission = submissionOf(record, number);
+    const script = renderScript(record, number, submission.walltimeLimit ?? null);
     const pool = requestingPool(record.spec, submission.pool);
-    const id = await this.runner(record, submission.pool).submit(number, { ...submission, pool }, script);
-    return (await this.folder.updateRecord((latest) => withSubmissionId(latest, number, id))).after;
+    return this.runner(record, submission.pool).submit(number, { ...submission, pool }, script);
+  }
+
+  async withdraw(record: RunRecord, number: number): Promise<string | undefined> {
+    const submission = submissionOf(record, number);
+    return this.runner(record, submission.pool).withdraw?.(number, submission);
   }
 
   /** `oldestListing` is in seconds. By default it grows with the time since anything changed. */
@@ -73,7 +75,7 @@ export class Jobs {
     const since = isAskedFor ? now : Math.min(useful, now - (stored.spec.pollInterval ?? 0));
     const open = jobsOf(stored).filter((job) => !events.has(eventName.jobEnd(job)));
     const surveys = await Promise.all(
-      [...this.byRunner(stored, open)].map(([runner, jobs]) => runner.survey(jobs, events, since)),
+      [...this.byRunner(stored, open)].map(([runner, jobs]) => runner.survey(jobs, events, since, now)),
     );
 
     const statuses = new Map(surveys.flatMap((survey) => [...survey.statuses]));

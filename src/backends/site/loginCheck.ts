@@ -8,7 +8,7 @@ import type { Queue } from '../../model/site';
 import { type ClusterSpec, type JobSpec, STOCK_WORKER, requestingPool } from '../../model/spec';
 import { suggest } from '../../model/suggest';
 import { readFacts, withCheckFolder } from './checkFolder';
-import { furnish, makeSecrets, under } from './furnish';
+import { furnish, makeSecrets } from './furnish';
 import type { RunRecord } from './record';
 import { explainRefusal } from './refusal';
 import type { RunFolder } from './runFolder';
@@ -62,7 +62,7 @@ class LoginCheck {
       const script = renderScript({ ...record, probe: loadsCommand ? 'command' : 'facts' }, number, null);
       return [`probe-${number}.sh`, script] as const;
     });
-    await furnish(folder, record, under(folder.path, Object.fromEntries(scripts)));
+    await furnish(folder, { ...folder.recordFiles(record), ...Object.fromEntries(scripts) });
     if (this.depth === 'full') await makeSecrets(folder);
   }
 

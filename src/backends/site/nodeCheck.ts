@@ -10,6 +10,7 @@ import { jobLogName } from '../common/logFollower';
 import { readFacts, withCheckFolder } from './checkFolder';
 import { furnish, makeSecrets } from './furnish';
 import { Jobs } from './jobs';
+import { withSubmissionId } from './record';
 import { type RunFolder, eventName } from './runFolder';
 
 const WALLTIME = 300;
@@ -24,12 +25,13 @@ export function inspectOnNode(
 ): Promise<NodeVisit | undefined> {
   return withCheckFolder(site, { ...spec, pools: [tiny(pool)] }, profileFolder, async (folder, whole) => {
     const record = { ...whole, probe: 'node' as const, submissions: whole.submissions.slice(1) };
-    await furnish(folder, record);
+    await furnish(folder, folder.recordFiles(record));
     await makeSecrets(folder);
     if (signal?.aborted) return undefined;
     const [jobs, meeting] = [new Jobs(folder), new Meeting(folder)];
     try {
-      await jobs.submit(record, 0);
+      const id = await jobs.submit(record, 0);
+      await folder.updateRecord((latest) => withSubmissionId(latest, 0, id));
       for (; !signal?.aborted; await sleep(POLL_MS)) {
         const job = (await jobs.view()).jobs[0]?.observed;
         if (!job) break;

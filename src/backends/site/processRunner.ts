@@ -42,7 +42,8 @@ export class ProcessRunner implements Runner {
     private readonly isLocal: boolean,
   ) {}
 
-  async submit(number: number, { count }: Submission): Promise<string> {
+  async submit(number: number, { count }: Submission, script: string): Promise<string> {
+    await this.folder.write({ [scriptFile(number)]: script });
     await Promise.all(range(count).map((index) => spawnJob(this.folder, number, index)));
     return `local-${number}`;
   }
@@ -53,20 +54,18 @@ export class ProcessRunner implements Runner {
 
   async survey(jobs: readonly RecordedJob[], events: RunEvents): Promise<Survey> {
     const pids = await this.pidsHere(jobs, events);
-    const [now, living] = await Promise.all([
-      this.folder.site.call('clock', {}),
-      this.signal([...pids.values()], null),
-    ]);
+    const living = new Set(await this.signal([...pids.values()], null));
+    const now = await this.folder.site.now();
     const statuses = new Map<string, QueueStatus | 'gone'>();
     for (const job of jobs) {
       const pid = pids.get(job);
       const neverStarted = !events.has(eventName.nodeStart(job, 0)) && now > job.submission.at + START_SECONDS;
       // Elsewhere, a launcher that is alive obeys `over` within seconds.
       const isOverdue = now > (events.get(eventName.over)?.at ?? Infinity) + OBEY_SECONDS;
-      if (pid !== undefined) statuses.set(job.key, living.includes(pid) ? RUNNING : 'gone');
+      if (pid !== undefined) statuses.set(job.key, living.has(pid) ? RUNNING : 'gone');
       else if (neverStarted || isOverdue || events.has(eventName.nodeExit(job, 0))) statuses.set(job.key, 'gone');
       // A process waits in no queue.
-      else statuses.set(job.key, RUNNING);
+      else if (job.submission.id !== null) statuses.set(job.key, RUNNING);
     }
     return { statuses, foundIds: new Map(), error: null };
   }

@@ -2,7 +2,7 @@
 import { range } from '../../model/collections';
 import { type Finding, failure } from '../../model/finding';
 import type { Ending } from '../../model/observation';
-import { type ClusterSpec, type PoolSpec, workersPerJob } from '../../model/spec';
+import { type ClusterSpec, MAX_JOBS_PER_POOL, type PoolSpec, workersPerJob } from '../../model/spec';
 import type { Departure, Lineage } from '../../model/upkeep';
 
 export const RECORD_FORMAT = 1;
@@ -32,7 +32,7 @@ export interface RunRecord {
   readonly probe?: 'facts' | 'command' | 'node';
 }
 
-/** One call to the batch system. It is recorded before the call, and gains its id after. */
+/** One array of jobs. It is recorded before the batch system is called, and gains its id after. */
 export interface Submission {
   readonly pool: string | null;
   /** Slots number a pool's jobs and are never reused, so worker names are not either. */
@@ -40,6 +40,16 @@ export interface Submission {
   readonly count: number;
   readonly at: number;
   readonly id: string | null;
+  /** What asked for it. Only one that has this leaves receipts, and so can be resumed. */
+  readonly origin?: 'launch' | 'scale' | 'upkeep';
+  /** How often it has been revised after a refusal. */
+  readonly attempt?: number;
+  /** Of the scheduler's queue, where that is known. */
+  readonly walltimeLimit?: number | null;
+  /** The most jobs to try at once, since more were refused. */
+  readonly most?: number;
+  /** The number of the submission that it was split from. */
+  readonly partOf?: number;
   /** The number of another submission, whose job also runs this one's only job. */
   readonly within?: number;
   /** In an `ssh` cluster, each job's host. Null is the first. */
@@ -47,9 +57,11 @@ export interface Submission {
   /** Set if Muster added it by itself. */
   readonly lineage?: Lineage;
   /** For each of its jobs, the key of the one that it replaces. */
-  readonly replaces?: readonly string[];
-  /** What the batch system said, if it refused one that Muster added. */
+  readonly replaces?: readonly string[] | undefined;
+  /** What the batch system said, if it refused it for good. */
   readonly refusal?: string;
+  /** Set if the batch system gave no answer. Only the queue can then tell whether it arrived. */
+  readonly doubt?: string;
 }
 
 export interface RecordedJob {
@@ -74,6 +86,7 @@ export function newRecord(launchId: string, spec: ClusterSpec, directory: string
       count: jobs,
       at: now,
       id: null,
+      origin: 'launch' as const,
       ...(name !== null && placeOnHosts(spec, jobs, [])),
     }));
   return { format: RECORD_FORMAT, launchId, spec, directory, submissions, released: [], changedAt: now, ending: null };
@@ -106,29 +119,37 @@ export function colocated(record: RunRecord): RunRecord {
   return { ...record, submissions: [scheduler, { ...first, count: 1, within: 0 }, ...rest, ...others] };
 }
 
-export function parseRecord(text: string | null, path: string): RunRecord {
-  let record: Partial<Omit<RunRecord, 'format'> & { format: number }> | null = null;
+/** Undefined if the text is no whole record. */
+export function parseRecord(text: string | null, path: string): RunRecord | undefined {
+  let record: Unchecked<RunRecord> | null;
   try {
-    record = JSON.parse(text ?? '') as RunRecord;
+    record = JSON.parse(text ?? '') as RunRecord | null;
   } catch {
-    // reported below
+    return undefined;
   }
-  if ((record?.format ?? 0) > RECORD_FORMAT) {
+  if (typeof record?.format === 'number' && record.format > RECORD_FORMAT)
     throw failure('record-too-new', `${path} was written by a newer Muster.`, 'Update Muster to manage this cluster.');
-  }
-  if (
-    record?.format !== RECORD_FORMAT ||
-    !record.spec ||
-    !Array.isArray(record.submissions) ||
-    !Array.isArray(record.released)
-  ) {
-    throw failure(
-      'record-damaged',
-      `${path} is missing or damaged.`,
-      "Cancel the launch's jobs by hand, then delete the file `current` beside its folder.",
-    );
-  }
-  return record as RunRecord;
+  const { format, spec, submissions, released } = record ?? {};
+  const isCounted = (entry: Unchecked<Submission> | null): boolean =>
+    Number.isInteger(entry?.count) && Number(entry?.count) > 0 && Number(entry?.count) <= MAX_JOBS_PER_POOL;
+  const isWhole =
+    format === RECORD_FORMAT &&
+    isListOf((spec as Unchecked<ClusterSpec> | null | undefined)?.pools, Boolean) &&
+    isListOf(submissions, isCounted) &&
+    Array.isArray(released);
+  return isWhole ? (record as RunRecord) : undefined;
+}
+
+type Unchecked<Stored> = Partial<Record<keyof Stored, unknown>>;
+
+function isListOf(value: unknown, isItem: (item: never) => boolean): boolean {
+  return Array.isArray(value) && value.length > 0 && (value as never[]).every(isItem);
+}
+
+export function submissionOf({ submissions }: RunRecord, number: number): Submission {
+  const submission = submissions[number];
+  if (!submission) throw new RangeError(`The record has no submission ${number}.`);
+  return submission;
 }
 
 export function jobsOf(record: RunRecord): RecordedJob[] {

@@ -6,6 +6,12 @@ import { type Dialect, WRONG_SYSTEM } from '../batch/dialect';
 const DIRECTIVES_FIX =
   "Correct `directives`. If Muster wrote what it names, give your site's own directive for that, or drop it with `skip-directives`.";
 
+/** The job may have been queued all the same. */
+export const UNANSWERED = 'submit-unanswered';
+
+const NO_ANSWER = /timed out|Zero Bytes were transmitted|failed receiving gdi request/i;
+const NO_CONTACT = /Unable to contact|cannot connect to (server|LSF)|Failed to connect|LS[BF] is down|commlib error/i;
+
 /** Explains a submission, real or tried, that the batch system did not take. */
 export function explainRefusal(
   dialect: Dialect,
@@ -31,8 +37,17 @@ export function explainRefusal(
     );
     return { ...finding, profile: { key: ['backend'], choices: [] } };
   }
-  const key = dialect.blame(said.join('\n'));
   const what = pool === null ? "the scheduler's job" : `the jobs of pool ${pool}`;
+  const isUnanswered = status === null || NO_ANSWER.test(stderr);
+  if (isUnanswered || NO_CONTACT.test(stderr)) {
+    return errorFinding(
+      isUnanswered ? UNANSWERED : 'submit-unavailable',
+      `The batch system did not answer when given ${what}: ${said[0]}`,
+      'Try again when it is back. The profile is not at fault.',
+      said.slice(1),
+    );
+  }
+  const key = dialect.blame(said.join('\n'));
   return {
     ...errorFinding(
       'submit-rejected',

@@ -31,16 +31,15 @@ export function resized(
     ...(isAdaptive && { floors: { ...record.floors, [pool]: target } }),
     changedAt: now,
   };
-  return target > kept.size ? withSubmission(next, { pool, count: target - kept.size }) : next;
+  return target > kept.size ? withSubmission(next, { origin: 'scale', pool, count: target - kept.size }) : next;
 }
 
-/** After a refusal: the new jobs are let go, and the ended ones that they were to replace are missed again. */
+/** After the new jobs were refused, the ended ones that they were to replace are missed again. */
 export function withGrowthUndone(latest: RunRecord, before: RunRecord, after: RunRecord): RunRecord {
   const replaced = new Set(after.released.slice(before.released.length));
-  const refused = jobsOf(after).flatMap(({ key, number }) => (number < before.submissions.length ? [] : [key]));
   return {
     ...latest,
-    released: [...latest.released.filter((key) => !replaced.has(key)), ...refused],
+    released: latest.released.filter((key) => !replaced.has(key)),
     ...(latest.floors && { floors: before.floors ?? {} }),
   };
 }
@@ -65,7 +64,7 @@ export function adjusted(record: RunRecord, steps: readonly Step[], now: number)
   return [...alike.values()].reduce<RunRecord>((grown, group) => {
     const [{ pool, lineage }] = group;
     const replaces = group.flatMap((step) => step.replaces ?? []);
-    return withSubmission(grown, { pool, count: group.length, lineage, replaces });
+    return withSubmission(grown, { origin: 'upkeep', pool, count: group.length, lineage, replaces });
   }, next);
 }
 

@@ -17,6 +17,11 @@ export interface RunEvent {
   readonly reason?: string | null;
 }
 
+interface StoredRecord {
+  readonly text: string;
+  readonly record: RunRecord;
+}
+
 export type RunEvents = ReadonlyMap<string, RunEvent>;
 
 export const eventName = {
@@ -33,13 +38,22 @@ export const eventName = {
   workerExit: (worker: string): string => `worker.${worker}.exit`,
 };
 
+/** An `over` that is written at the launch. Renaming it records a stop where the disk has no room for anything new. */
+export const SPARE_STOP = '.stop';
+
 export function scriptFile(number: number): string {
   return `scripts/${number}.sh`;
 }
 
+const RECORD = 'record.json';
+/** Written just before each version of the record, which it restores after a crash or an editor has spoilt that. */
+const RECORD_COPY = 'record.json.copy';
+
 /** One launch's private folder on the site. */
 export class RunFolder {
   private readonly known = new Map<string, RunEvent>();
+  private cursor: unknown = null;
+  private lastRead: StoredRecord | undefined;
 
   constructor(
     readonly site: Site,
@@ -54,10 +68,13 @@ export class RunFolder {
     return this.site.call('read', { paths: names.map((name) => this.file(name)) });
   }
 
+  /** The same files, by their whole paths. */
+  placed(files: Readonly<Record<string, string>>): Record<string, string> {
+    return Object.fromEntries(Object.entries(files).map(([name, text]) => [this.file(name), text]));
+  }
+
   async write(files: Readonly<Record<string, string>>): Promise<void> {
-    await this.site.call('write', {
-      files: Object.fromEntries(Object.entries(files).map(([name, text]) => [this.file(name), text])),
-    });
+    await this.site.call('write', { files: this.placed(files) });
   }
 
   async remove(): Promise<void> {
@@ -72,41 +89,64 @@ export class RunFolder {
   }
 
   async record(): Promise<RunRecord> {
-    const [text = null] = await this.read('record.json');
-    return parseRecord(text, this.file('record.json'));
+    return (await this.readRecord()).record;
+  }
+
+  /** The files that hold a new folder's record. */
+  recordFiles(record: RunRecord): Record<string, string> {
+    const text = JSON.stringify(record, null, 2);
+    this.lastRead = { text, record };
+    return { [RECORD_COPY]: text, [RECORD]: text };
   }
 
   /** Applies `change` again if another window wrote in between. Returns the record before and after. */
   async updateRecord(change: (record: RunRecord) => RunRecord): Promise<{ before: RunRecord; after: RunRecord }> {
-    const path = this.file('record.json');
-    for (;;) {
-      const [expected = null] = await this.read('record.json');
-      const before = parseRecord(expected, path);
+    // Starting from the last reading saves a round trip. The swap fails if that is out of date.
+    for (let guess = this.lastRead; ; guess = undefined) {
+      const { text, record: before } = guess ?? (await this.readRecord());
       const after = change(before);
-      if (after === before || (await this.site.call('swap', { path, expected, text: JSON.stringify(after, null, 2) })))
-        return { before, after };
+      if (after === before ? !guess : await this.swapRecord(text, after)) return { before, after };
     }
   }
 
   /** Events never change, so only new ones are read. */
   async events(): Promise<RunEvents> {
-    const names = (await this.site.call('entries', { folder: this.file('events') })).filter(
-      (name) => !this.known.has(name),
-    );
-    const texts = names.length > 0 ? await this.read(...names.map((name) => `events/${name}`)) : [];
-    names.forEach((name, at) => {
-      try {
-        this.known.set(name, JSON.parse(texts[at] ?? '') as RunEvent);
-      } catch {
-        // A network file system can list a file before it shows its content.
-      }
-    });
+    const { files, cursor } = await this.site.call('news', { folder: this.file('events'), cursor: this.cursor });
+    for (const [name, event] of Object.entries(files)) this.known.set(name, (event ?? {}) as RunEvent);
+    this.cursor = cursor;
     return new Map(this.known);
   }
 
   async note(events: Readonly<Record<string, RunEvent>>): Promise<void> {
-    const entries = Object.entries(events);
-    if (entries.length > 0)
-      await this.write(Object.fromEntries(entries.map(([name, event]) => [`events/${name}`, JSON.stringify(event)])));
+    if (Object.keys(events).length > 0) await this.write(eventFiles(events));
   }
+
+  private async readRecord(): Promise<StoredRecord> {
+    const path = this.file(RECORD);
+    const [text = null] = await this.read(RECORD);
+    const record = parseRecord(text, path);
+    if (record && text) return (this.lastRead = { text, record });
+
+    const copy = parseRecord((await this.read(RECORD_COPY))[0] ?? null, path);
+    if (!copy)
+      throw failure(
+        'record-damaged',
+        `${path} is missing or damaged.`,
+        "Cancel the launch's jobs by hand, then delete the file `current` beside its folder.",
+      );
+    await this.swapRecord(text || null, copy);
+    return this.readRecord();
+  }
+
+  private async swapRecord(expected: string | null, record: RunRecord): Promise<boolean> {
+    const text = JSON.stringify(record, null, 2);
+    const first = this.placed({ [RECORD_COPY]: text });
+    const isSwapped = await this.site.call('swap', { path: this.file(RECORD), expected, text, first });
+    if (isSwapped) this.lastRead = { text, record };
+    return isSwapped;
+  }
+}
+
+export function eventFiles(events: Readonly<Record<string, RunEvent>>): Record<string, string> {
+  return Object.fromEntries(Object.entries(events).map(([name, event]) => [`events/${name}`, JSON.stringify(event)]));
 }

@@ -4,11 +4,13 @@ import type { RunEvents } from './runFolder';
 
 /** What starts a launch's jobs: a batch system, or the host itself. */
 export interface Runner {
-  /** Runs the submission's script, which is already in the run folder, and returns its id. */
+  /** Stores the submission's script, runs it, and returns its id. Asked again, it gives the same answer and runs nothing. */
   submit(number: number, submission: Submission, script: string): Promise<string>;
+  /** Keeps the submission from being made from now on. Gives its id if it has been. */
+  withdraw?(number: number, submission: Submission): Promise<string | undefined>;
   jobId(job: RecordedJob): string;
   /** Any answer from after `since` will do. */
-  survey(jobs: readonly RecordedJob[], events: RunEvents, since: number): Promise<Survey>;
+  survey(jobs: readonly RecordedJob[], events: RunEvents, since: number, now: number): Promise<Survey>;
   cancel(jobs: readonly RecordedJob[], events: RunEvents): Promise<void>;
   /** Lets submissions start that were held for their scheduler. False if that must be tried again. */
   release?(submissionIds: readonly string[]): Promise<boolean>;

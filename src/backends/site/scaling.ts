@@ -1,28 +1,32 @@
 /** Adds a launch's jobs and lets them go, at the user's word or as upkeep. */
-import { MusterError, failure } from '../../model/finding';
-import type { Ending, Telemetry } from '../../model/observation';
+import { isDeepStrictEqual } from 'node:util';
+import { failure, ignoring } from '../../model/finding';
+import type { ObservedJob, Telemetry } from '../../model/observation';
 import { isLive } from '../../model/snapshot';
 import { poolNamed } from '../../model/spec';
 import type { Step } from '../../model/upkeep';
 import type { Jobs, JobsView } from './jobs';
-import { type RecordedJob, type RunRecord, jobsOf, withSubmissionChanged, workerNames } from './record';
+import { type RecordedJob, type RunRecord, jobsOf, workerNames } from './record';
 import { adjusted, resized, withGrowthUndone } from './resizing';
 import type { RunFolder } from './runFolder';
 import { RETIRE_SECONDS, type SchedulerLink } from './schedulerLink';
+import type { Submitter } from './submitter';
+
+const CANCEL_SECONDS = 5;
+const RECANCEL_SECONDS = 15;
 
 export class Scaling {
   private straysCancelledAt = 0;
 
-  /** `end` is called if the launch turns out to have ended while jobs were being submitted. */
   constructor(
     private readonly folder: RunFolder,
     private readonly jobs: Jobs,
     private readonly scheduler: SchedulerLink,
-    private readonly end: (ending: Ending) => Promise<void>,
+    private readonly submitter: Submitter,
   ) {}
 
   async scale(pool: string, target: number): Promise<void> {
-    const view = await this.jobs.view(0);
+    let view = await this.jobs.view(0);
     refuseIfImpossible(view, pool, target);
     const states = new Map(view.jobs.map(({ recorded, observed }) => [recorded.key, observed.state]));
     const progress = ({ key }: RecordedJob): 'ended' | 'queued' | 'started' => {
@@ -34,6 +38,8 @@ export class Scaling {
       return resized(record, pool, target, progress, view.now);
     });
 
+    // Another window may have added the jobs that are to go.
+    if (!isDeepStrictEqual(before.submissions, view.record.submissions)) view = await this.jobs.view(0);
     const unwanted = jobsOf(after).filter(isStray);
     const [started, waiting] = [
       unwanted.filter((job) => progress(job) === 'started'),
@@ -44,7 +50,7 @@ export class Scaling {
       await this.scheduler.retire(started.flatMap(workerNames));
     }
     await this.cancel(view, started.length > 0 ? started : waiting);
-    await this.submitNew(before, after);
+    await this.grow(before, after);
   }
 
   /** Of all the windows that plan from one revision, only the first changes the record, and only that one acts. */
@@ -54,7 +60,7 @@ export class Scaling {
       record.changedAt === revision && !record.ending ? adjusted(record, steps, view.now) : record,
     );
     if (after === before) return;
-    await this.submitNew(before, after);
+    await this.submitter.submit(after, before.submissions.length);
     const released = new Set(after.released.slice(before.released.length));
     await this.cancel(
       view,
@@ -67,16 +73,23 @@ export class Scaling {
    * did not end when its workers had retired.
    */
   async cancelStrays(view: JobsView, telemetry: Telemetry | null): Promise<void> {
-    if (view.now <= Math.max(view.record.changedAt, this.straysCancelledAt) + RETIRE_SECONDS) return;
+    if (view.record.ending || view.now < this.straysCancelledAt + RECANCEL_SECONDS) return;
     const connected = new Set(telemetry?.workers.map(({ name }) => name));
     const hasRetired = (job: RecordedJob): boolean =>
       !job.wanted && telemetry !== null && !workerNames(job).some((name) => connected.has(name));
+    // Whoever let a running job go may still be moving its results.
+    const patience = ({ state }: ObservedJob): number => (state === 'pending' ? CANCEL_SECONDS : RETIRE_SECONDS);
     const strays = view.jobs.flatMap(({ recorded, observed }) =>
-      observed.inQueue && (isStray(recorded) || hasRetired(recorded)) ? [recorded] : [],
+      observed.inQueue &&
+      view.now > view.record.changedAt + patience(observed) &&
+      (isStray(recorded) || hasRetired(recorded))
+        ? [recorded]
+        : [],
     );
     if (strays.length === 0) return;
     this.straysCancelledAt = view.now;
-    await this.cancel(view, strays);
+    // The views show the jobs for as long as they live.
+    await this.cancel(view, strays).catch(ignoring('cancel-failed'));
   }
 
   private cancel(view: JobsView, jobs: readonly RecordedJob[]): Promise<void> {
@@ -84,21 +97,16 @@ export class Scaling {
     return this.jobs.cancel(view, ({ key }) => keys.has(key));
   }
 
-  /** The user hears of a refusal, and the cluster stays as it was. In upkeep it counts as a failed job, and is backed off. */
-  private async submitNew(before: RunRecord, after: RunRecord): Promise<void> {
-    for (let number = before.submissions.length; number < after.submissions.length; number += 1) {
-      try {
-        const { ending } = await this.jobs.submit(after, number);
-        if (ending) return await this.end(ending);
-      } catch (error) {
-        if (!(error instanceof MusterError && error.id.startsWith('submit-'))) throw error;
-        if (after.submissions[number]?.lineage) {
-          await this.folder.updateRecord((latest) => withSubmissionChanged(latest, number, { refusal: error.message }));
-          continue;
-        }
-        await this.folder.updateRecord((latest) => withGrowthUndone(latest, before, after));
-        throw error;
-      }
+  /** The user hears of a refusal. Unless some jobs were taken, the cluster stays as it was. */
+  private async grow(before: RunRecord, after: RunRecord): Promise<void> {
+    const number = before.submissions.length;
+    try {
+      await this.submitter.submit(after, number);
+    } catch (error) {
+      const undo = (latest: RunRecord): RunRecord =>
+        latest.submissions[number]?.refusal === undefined ? latest : withGrowthUndone(latest, before, after);
+      await this.folder.updateRecord(undo).catch(() => undefined);
+      throw error;
     }
   }
 }

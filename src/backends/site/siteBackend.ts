@@ -1,20 +1,18 @@
-import { remotePackage } from '../../connection/remoteFiles';
+import { posix } from 'node:path';
 import type { Site } from '../../connection/site';
+import { CheckRefusal, findingsOf } from '../../model/finding';
 import type { Depth, Inspection, NodeVisit, Preflight } from '../../model/inspection';
 import type { SiteOffer } from '../../model/site';
 import { type ClusterSpec, NAME_PATTERN } from '../../model/spec';
 import type { Backend, Launch, NodeCheckOptions } from '../backend';
 import { LAUNCH_ID, newLaunchId } from '../common/launchId';
-import { furnish, makeSecrets, under } from './furnish';
+import { SWEEP_DRAFTS, draftLaunch } from './draft';
 import { Hosts } from './hosts';
 import { inspectFromLogin } from './loginCheck';
 import { inspectOnNode } from './nodeCheck';
-import { colocated, newRecord } from './record';
-import { relocated } from './relocate';
 import { RUNS_FOLDER, RunFolder } from './runFolder';
-import { dialectFor, schedulerWalltimeLimit, workingDirectory } from './scripts';
 import { SiteLaunch } from './siteLaunch';
-import { listQueues, surveySite } from './survey';
+import { surveySite } from './survey';
 
 /** Clusters on a host with a shell and a home folder: every backend but Databricks. */
 export class SiteBackend implements Backend {
@@ -36,7 +34,11 @@ export class SiteBackend implements Backend {
   async history(name: string): Promise<Launch[]> {
     const folder = await this.clusterFolder(name);
     const ids = (await this.site.call('entries', { folder })).filter((id) => LAUNCH_ID.test(id));
-    return ids.reverse().map((id) => this.launchIn(folder, id));
+    const [current, ...records] = await this.site.call('read', {
+      paths: [`${folder}/current`, ...ids.map((id) => `${folder}/${id}/record.json`)],
+    });
+    const made = ids.filter((id, at) => id === current || records[at] !== null);
+    return made.reverse().map((id) => this.launchIn(new RunFolder(this.site, `${folder}/${id}`)));
   }
 
   survey(): Promise<SiteOffer> {
@@ -46,7 +48,7 @@ export class SiteBackend implements Backend {
   async latest(name: string): Promise<Launch | undefined> {
     const folder = await this.clusterFolder(name);
     const [id] = await this.site.call('read', { paths: [`${folder}/current`] });
-    return id ? this.launchIn(folder, id) : undefined;
+    return id ? this.launchIn(new RunFolder(this.site, `${folder}/${id}`)) : undefined;
   }
 
   async inspect(spec: ClusterSpec, profileFolder: string, depth: Depth): Promise<Inspection> {
@@ -67,28 +69,28 @@ export class SiteBackend implements Backend {
     profileFolder: string,
     preflight: () => Promise<Preflight>,
   ): Promise<Launch | undefined> {
-    const [{ home }, clusterFolder, now] = await Promise.all([
-      this.site.identity(),
-      this.clusterFolder(spec.name),
-      this.site.call('clock', {}),
-    ]);
+    const { site } = this;
+    const [clusterFolder, now] = await Promise.all([this.clusterFolder(spec.name), site.now()]);
     const id = newLaunchId(now);
-    const folder = new RunFolder(this.site, `${clusterFolder}/${id}`);
-    const record = await relocated(folder, colocated(newRecord(id, spec, workingDirectory(spec, profileFolder), now)));
-    const [walltimeLimit, verdict] = await Promise.all([
-      this.schedulerWalltimeLimit(spec),
-      preflight(),
-      furnish(folder, record, under(`${home}/.muster/python`, remotePackage('muster'))).then(() => makeSecrets(folder)),
-    ]);
+    const folder = new RunFolder(site, `${clusterFolder}/${id}`);
+    const { record, files } = await draftLaunch(folder, id, spec, profileFolder, preflight).catch(
+      async (error: unknown) => {
+        if (findingsOf(error)[0].id !== 'site-unreachable') await folder.remove().catch(() => undefined);
+        throw error;
+      },
+    );
 
-    if (
-      !(await this.site.call('swap', { path: `${clusterFolder}/current`, expected: previous?.id ?? null, text: id }))
-    ) {
+    // The record and the name are taken in one step, so a launch is either whole or was never made.
+    const claim = { path: `${clusterFolder}/current`, expected: previous?.id ?? null, text: id };
+    if (!(await site.call('swap', { ...claim, first: folder.placed(files) }))) {
       await folder.remove();
       return undefined;
     }
-    const launch = this.launchIn(clusterFolder, id);
-    await launch.submit(record, walltimeLimit, verdict);
+    site.send('run', { argv: ['bash', '-c', SWEEP_DRAFTS, 'bash', clusterFolder] });
+    const [refusal, ...others] = record.ending?.findings ?? [];
+    if (refusal) throw new CheckRefusal([refusal, ...others]);
+    const launch = this.launchIn(folder);
+    await launch.submit(record);
     return launch;
   }
 
@@ -100,9 +102,8 @@ export class SiteBackend implements Backend {
     return this.site.close();
   }
 
-  private launchIn(clusterFolder: string, id: string): SiteLaunch {
-    const folder = new RunFolder(this.site, `${clusterFolder}/${id}`);
-    return new SiteLaunch(id, folder, new Hosts(folder, (host) => this.peer(host)));
+  private launchIn(folder: RunFolder): SiteLaunch {
+    return new SiteLaunch(posix.basename(folder.path), folder, new Hosts(folder, (host) => this.peer(host)));
   }
 
   private peer(host: string): Site {
@@ -113,11 +114,5 @@ export class SiteBackend implements Backend {
 
   private async clusterFolder(name: string): Promise<string> {
     return `${(await this.site.identity()).home}/${RUNS_FOLDER}/${name}`;
-  }
-
-  private async schedulerWalltimeLimit(spec: ClusterSpec): Promise<number | null> {
-    const dialect = dialectFor(spec, null);
-    if (!dialect || spec.scheduler.walltime !== null || spec.scheduler.placement === 'colocated') return null;
-    return schedulerWalltimeLimit(spec, await listQueues(this.site, dialect));
   }
 }

@@ -1,9 +1,8 @@
 import { posix } from 'node:path';
 import type { BenchProgress, BenchRequest } from '../../model/benchmark';
-import { CheckRefusal, MusterError, findingsOf, isError } from '../../model/finding';
-import type { Preflight } from '../../model/inspection';
-import { CHECK_SOURCE, type LogReader, type LogSelection, type LogStart } from '../../model/logs';
-import { type Ending, type Observation, type ObservedJob, schedulerQuitOf } from '../../model/observation';
+import { MusterError } from '../../model/finding';
+import type { LogReader, LogSelection, LogStart } from '../../model/logs';
+import { type Ending, type Observation, type ObservedJob, STOPPED, schedulerQuitOf } from '../../model/observation';
 import { isLive } from '../../model/snapshot';
 import type { ClusterSpec } from '../../model/spec';
 import type { Step } from '../../model/upkeep';
@@ -13,14 +12,14 @@ import type { Hosts } from './hosts';
 import { Jobs } from './jobs';
 import { logFilesOf } from './logFiles';
 import type { RunRecord } from './record';
-import { RunFolder, eventName, scriptFile } from './runFolder';
+import { RunFolder, SPARE_STOP, eventName, scriptFile } from './runFolder';
 import { Scaling } from './scaling';
 import { SchedulerLink } from './schedulerLink';
-import { renderScript, shortestSchedulerWalltime, submittedScripts } from './scripts';
+import { renderScript, submittedScripts } from './scripts';
+import { Submitter, firstResumable } from './submitter';
 import { awaitsExplanation } from './suspicion';
 
 const ALERT_POLL_SECONDS = 3;
-const MAY_BE_TOO_LONG = /MaxWall|time limit|walltime|RUNLIMIT|h_rt|resource limits|possible destinations/i;
 
 /** A launch whose whole state is its run folder, so any window on any machine can take it up. */
 export class SiteLaunch implements Launch {
@@ -32,6 +31,7 @@ export class SiteLaunch implements Launch {
 
   private readonly jobs: Jobs;
   private readonly scheduler: SchedulerLink;
+  private readonly submitter: Submitter;
   private readonly scaling: Scaling;
 
   constructor(
@@ -41,23 +41,16 @@ export class SiteLaunch implements Launch {
   ) {
     this.jobs = new Jobs(folder, hosts);
     this.scheduler = new SchedulerLink(folder);
-    this.scaling = new Scaling(folder, this.jobs, this.scheduler, (ending) => this.end(ending));
+    this.submitter = new Submitter(folder, this.jobs, (ending) => this.end(ending));
+    this.scaling = new Scaling(folder, this.jobs, this.scheduler, this.submitter);
   }
 
-  /** The scheduler goes first, since the workers' jobs wait for it by id. */
-  async submit(record: RunRecord, walltimeLimit: number | null, preflight: Preflight): Promise<void> {
-    try {
-      await this.heed(preflight);
-      let latest = await this.submitScheduler(record, walltimeLimit);
-      for (let number = 1; number < record.submissions.length && !latest.ending; number += 1)
-        latest = await this.jobs.submit(latest, number);
-      if (latest.ending) await this.end(latest.ending);
-    } catch (error) {
-      // The first error is the one to report. Jobs that outlive this attempt are ended by the next look.
-      if (error instanceof MusterError)
-        await this.end({ state: 'failed', findings: error.findings }).catch(() => undefined);
-      throw error;
-    }
+  submit(record: RunRecord): Promise<void> {
+    return this.submitter.submit(record);
+  }
+
+  async resume(): Promise<void> {
+    await this.submitter.resume(await this.jobs.view());
   }
 
   async observe(fresh = false): Promise<Observation> {
@@ -74,16 +67,8 @@ export class SiteLaunch implements Launch {
   }
 
   async end(ending: Ending): Promise<void> {
-    const now = await this.folder.site.call('clock', {});
     // A full disk must not keep jobs alive, so they are cancelled before a failure here is reported.
-    const recorded = Promise.all([
-      this.folder.updateRecord((record) => (record.ending ? record : { ...record, ending, changedAt: now })),
-      this.folder
-        .events()
-        .then((events) =>
-          events.has(eventName.over) ? undefined : this.folder.note({ [eventName.over]: { at: now } }),
-        ),
-    ]);
+    const recorded = this.recordEnd(ending);
     await recorded.catch(() => undefined);
     await this.jobs.cancel(await this.jobs.view(0), () => true);
     await recorded;
@@ -135,14 +120,16 @@ export class SiteLaunch implements Launch {
     await this.jobs.releaseHeld(view);
     const observed = jobs.map((job) => job.observed) as [ObservedJob, ...ObservedJob[]];
     const schedulerQuit = schedulerQuitOf(events.get(eventName.schedulerEnd)?.reason);
-    const isUp = observed[0].state !== 'pending' && isLive(observed[0].state) && !record.ending && !schedulerQuit;
+    const ending = record.ending ?? (events.get(eventName.over)?.reason === STOPPED.state ? STOPPED : null);
+    const isUp = observed[0].state !== 'pending' && isLive(observed[0].state) && !ending && !schedulerQuit;
     const link = isUp ? await this.scheduler.observe(now) : { scheduler: null, telemetry: null };
     await this.scaling.cancelStrays(view, link.telemetry);
     return {
       launchId: this.id,
       spec: record.spec,
       directory: record.directory,
-      ending: record.ending,
+      ending,
+      isUnfinished: firstResumable(view) !== undefined,
       warnings: record.warnings ?? [],
       schedulerQuit,
       jobs: observed,
@@ -153,26 +140,23 @@ export class SiteLaunch implements Launch {
     };
   }
 
-  private async heed({ findings, log, ucxFallback }: Preflight): Promise<void> {
-    if (log.length > 0) await this.folder.write({ [`logs/${CHECK_SOURCE}.log`]: `${log.join('\n')}\n` });
-    const [first, ...rest] = findings;
-    if (first && isError(first)) throw new CheckRefusal([first, ...rest]);
-    if (ucxFallback !== undefined) await this.folder.note({ [eventName.ucxFallback]: { reason: ucxFallback } });
-    if (first) await this.folder.updateRecord((record) => ({ ...record, warnings: findings }));
-  }
-
-  private async submitScheduler(record: RunRecord, walltimeLimit: number | null): Promise<RunRecord> {
+  private async recordEnd(ending: Ending): Promise<void> {
+    const { folder } = this;
+    const at = await folder.site.now();
     try {
-      return await this.jobs.submit(record, 0, walltimeLimit);
+      const [{ after }, events] = await Promise.all([
+        folder.updateRecord((record) => (record.ending ? record : { ...record, ending, changedAt: at })),
+        folder.events(),
+      ]);
+      await Promise.all([
+        events.has(eventName.over) || folder.note({ [eventName.over]: { at } }),
+        this.submitter.withdraw(after),
+      ]);
     } catch (error) {
-      const shortest = shortestSchedulerWalltime(record.spec);
-      const said = findingsOf(error)
-        .flatMap(({ message, evidence }) => [message, ...evidence])
-        .join('\n');
-      const { walltime, placement } = record.spec.scheduler;
-      if (walltime !== null || placement === 'colocated' || shortest === null || !MAY_BE_TOO_LONG.test(said))
+      if (!(error instanceof MusterError && error.id === 'disk-full' && ending.state === 'stopped')) throw error;
+      const argv = ['mv', folder.file(`events/${SPARE_STOP}`), folder.file(`events/${eventName.over}`)];
+      if (!(await folder.events()).has(eventName.over) && (await folder.site.call('run', { argv })).status !== 0)
         throw error;
-      return this.jobs.submit(record, 0, shortest);
     }
   }
 }

@@ -8,11 +8,12 @@ import os
 import time
 from typing import Any
 
-import relay
 from muster import reach
 from muster.access import CONTACT_FILE, read_token
 from muster_databricks import HUB_PORT
 from muster_node.run_folder import RunFolder
+from muster_relay import files
+from muster_relay.logs import follow
 
 BYTES_PER_DELIVERY = 1024 * 1024
 INTERVAL_SECONDS = 0.5
@@ -31,8 +32,8 @@ class Courier:
 
     def deliver(self) -> bool:
         """Returns whether the hub answered. An exit is delivered only after all that was logged before it."""
-        names = {name for name in relay.entries(str(self._run.path / "events")) if name.startswith(("node", "worker"))}
-        logs = relay.follow(str(self._run.path / "logs"), self._offsets, None, None, BYTES_PER_DELIVERY)
+        names = {name for name in files.entries(str(self._run.path / "events")) if name.startswith(("node", "worker"))}
+        logs = follow(str(self._run.path / "logs"), self._offsets, None, None, BYTES_PER_DELIVERY)
         self.is_behind = logs["more"]
         fresh = set() if self.is_behind else names - self._delivered
         events = {name: (self._run.path / "events" / name).read_text() for name in fresh}
@@ -48,7 +49,7 @@ class Courier:
 
     def _receive(self, slot: int, contact: str | None, keys: dict[str, str | None], **news: Any) -> None:
         if contact is not None:
-            relay.write({str(self._run.path / name): text for name, text in keys.items() if text})
+            files.write({str(self._run.path / name): text for name, text in keys.items() if text})
             self._run.write("slot", slot)
             addresses = [{"interface": "driver", "host": self._driver}]
             self._run.write(CONTACT_FILE, {**json.loads(contact), "addresses": addresses})

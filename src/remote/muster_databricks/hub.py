@@ -11,12 +11,13 @@ from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Dict
 
-import relay
 from muster import reach
 from muster.access import CONTACT_FILE, Access, read_token
 from muster_databricks import HUB_PORT
 from muster_databricks.roster import Roster
 from muster_node.run_folder import RunFolder
+from muster_relay import files
+from muster_relay.logs import follow
 
 Json = Dict[str, Any]
 
@@ -42,7 +43,7 @@ class Hub:
 
     def look(self, target: int) -> Json:
         nodes = self._roster.describe(target)
-        for name in set(relay.entries(str(self._run.path / "events"))) - set(self._events):
+        for name in set(files.entries(str(self._run.path / "events"))) - set(self._events):
             self._events[name] = json.loads(self._read(f"events/{name}") or "{}")
         telemetry = self._ask_scheduler("state", None) or self._read("telemetry.json")
         return {
@@ -54,7 +55,7 @@ class Hub:
         }
 
     def follow(self, **request: Any) -> Any:
-        return relay.follow(str(self._run.path / "logs"), **request)
+        return follow(str(self._run.path / "logs"), **request)
 
     def sign_in(self) -> str | None:
         return self._ask_scheduler("sign-in-link", "")
@@ -78,7 +79,7 @@ class Hub:
         return {"slot": slot, "contact": contact, "keys": keys, "isOver": self._run.is_over()}
 
     def _read(self, name: str) -> str | None:
-        return relay.read_text(str(self._run.path / name))
+        return files.read_text(str(self._run.path / name))
 
     def _ask_scheduler(self, route: str, body: str | None) -> str | None:
         access = Access.read(self._run.path)

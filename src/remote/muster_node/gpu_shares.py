@@ -18,7 +18,9 @@ def granted_gpus(count: int, env: dict[str, str]) -> list[str]:
     """The devices that the batch system gave this job. One that sets no variable gave it the whole node."""
     devices = (_named_by_grid_engine(count, env) or _visible(env, count))[:count]
     if len(devices) < count:
-        raise LaunchError(f"this job needs {count} GPUs, but CUDA_VISIBLE_DEVICES is {env.get('CUDA_VISIBLE_DEVICES')!r}")
+        raise LaunchError(
+            f"this job needs {count} GPUs, but CUDA_VISIBLE_DEVICES is {env.get('CUDA_VISIBLE_DEVICES')!r}"
+        )
     return devices
 
 

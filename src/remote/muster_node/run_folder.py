@@ -60,10 +60,17 @@ class RunFolder:
         self.path = Path(os.environ["MUSTER_RUN"])
 
     def write(self, name: str, content: object) -> None:
+        self.write_text(name, json.dumps(content, separators=(",", ":")))
+
+    def write_text(self, name: str, text: str) -> None:
         target = self.path / name
         draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
-        draft.write_text(json.dumps(content, separators=(",", ":")))
-        draft.replace(target)
+        try:
+            draft.write_text(text)
+            draft.replace(target)
+        except OSError:
+            draft.unlink(missing_ok=True)
+            raise
 
     def note(self, event: str, **facts: object) -> None:
         self.write(f"events/{event}", {"at": time.time(), **facts})
@@ -76,7 +83,11 @@ class RunFolder:
         return not self.events().isdisjoint({"over", f"node.{SCHEDULER_JOB}.0.exit", f"job.{SCHEDULER_JOB}.end"})
 
     def record(self) -> dict[str, Any]:
-        record: dict[str, Any] = json.loads((self.path / "record.json").read_text(encoding="utf-8"))
+        record: dict[str, Any]
+        try:
+            record = json.loads((self.path / "record.json").read_bytes())
+        except (FileNotFoundError, ValueError):
+            record = json.loads((self.path / "record.json.copy").read_bytes())
         return record
 
     def plan(self) -> Plan:
@@ -90,7 +101,9 @@ class RunFolder:
         }
         replaces_jobs = any("maxReplacements" in pool or pool.get("adaptive") for pool in record["spec"]["pools"])
         wanted = [worker for worker in workers if worker.job not in released]
-        return Plan(wanted, departures, replaces_jobs, self.events())
+        submissions = enumerate(record["submissions"])
+        refusals = {f"submission.{number}.gone" for number, entry in submissions if "refusal" in entry}
+        return Plan(wanted, departures, replaces_jobs, self.events() | refusals)
 
 
 def _workers_in(record: dict[str, Any]) -> Iterator[WantedWorker]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import time
 from argparse import Namespace
@@ -47,8 +48,12 @@ def start_scheduler(run: RunFolder, options: Namespace, env: dict[str, str]) -> 
         for number in held:
             run.note(f"submission.{number}.released")
     [(_, status)] = supervisor.exits(should_stop)
-    if "over" not in run.events():
-        run.note("over")
+    has_ended_itself = "over" not in run.events()
+    # Whoever wrote `over` cancels this job with the others, unless they were interrupted.
+    if has_ended_itself or not supervisor.was_signalled:
+        with contextlib.suppress(OSError):  # a full disk must not keep jobs queued
+            if has_ended_itself:
+                run.note("over")
         batch.cancel_pending(list(worker_submissions(run).values()))
     return status
 
@@ -77,7 +82,11 @@ def worker_submissions(run: RunFolder) -> dict[int, str]:
 def note_vanished_submissions(run: RunFolder) -> None:
     """A job cancelled in the queue leaves no file, and the scheduler would wait for it for ever."""
     plan = run.plan()
-    unfinished = {worker.submission for worker in plan.wanted if not worker.has_ended(plan.events)}
+    unfinished = {
+        worker.submission
+        for worker in plan.wanted
+        if not (worker.has_started(plan.events) or worker.has_ended(plan.events))
+    }
     submissions = {number: id_ for number, id_ in worker_submissions(run).items() if number in unfinished}
     live = batch.live_submissions() if submissions else None
     for number, id_ in submissions.items():

@@ -25,6 +25,7 @@ class Supervisor:
     def __init__(self, run: RunFolder, restart_on: str | None = None) -> None:
         """The event `restart_on` ends the processes without their exits being reported."""
         self.is_restarting = False
+        self.was_signalled = False
         self._restart_on = restart_on
         self._run = run
         self._children: dict[str, subprocess.Popen[bytes]] = {}
@@ -33,7 +34,7 @@ class Supervisor:
 
     def start(self, name: str, argv: list[str], env: dict[str, str]) -> None:
         for number in STOP_SIGNALS:
-            signal.signal(number, lambda *_: self._stop())
+            signal.signal(number, self._heed_signal)
         with open(self._run.path / "logs" / f"{name}.log", "ab") as log:
             try:
                 child = subprocess.Popen(argv, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
@@ -61,6 +62,10 @@ class Supervisor:
                         yield name, status if status >= 0 else 128 - status
                 elif self._kill_at is not None and now >= self._kill_at:
                     child.kill()
+
+    def _heed_signal(self, *_: object) -> None:
+        self.was_signalled = True
+        self._stop()
 
     def _stop(self, is_restarting: bool = False) -> None:
         self.is_restarting = is_restarting

@@ -1,11 +1,11 @@
 /** How the doctor's time and memory grow with a log's size, as ratios measured in one run. */
 import { spawnSync } from 'node:child_process';
-import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { appendFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { temporaryFolder } from '../test/support/basics';
+import { type Figure, PRINT_PEAK_MEMORY, digits } from './measure';
 
 const MB = 1_000_000;
-const PEAK = 'data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))';
 
 const KINDS: Readonly<Record<string, (n: number) => string>> = {
   "Dask's own lines": (n) =>
@@ -24,21 +24,17 @@ function measure(file: string, megabytes: number, line: (n: number) => string): 
     appendFileSync(file, text);
   }
   const started = performance.now();
-  const { stderr } = spawnSync(process.execPath, ['--import', PEAK, 'dist/cli.js', 'doctor', '--log', file], {
+  const { stderr } = spawnSync(process.execPath, [...PRINT_PEAK_MEMORY, 'dist/cli.js', 'doctor', '--log', file], {
     encoding: 'utf8',
   });
   return { seconds: (performance.now() - started) / 1000, memory: Number(stderr) };
 }
 
-const folder = mkdtempSync(join(tmpdir(), 'muster-bench-'));
-try {
-  for (const [kind, line] of Object.entries(KINDS)) {
-    const [small, large] = [measure(join(folder, 'log'), 10, line), measure(join(folder, 'log'), 100, line)];
-    const ratios = `${(large.seconds / small.seconds).toFixed(1)}x the time and ${(large.memory / small.memory).toFixed(1)}x the memory`;
-    console.log(
-      `${kind}: 100 MB take ${ratios} of 10 MB (${large.seconds.toFixed(1)} s, ${Math.round(large.memory / 1024)} MiB)`,
-    );
-  }
-} finally {
-  rmSync(folder, { recursive: true });
+export async function doctor(): Promise<Figure[]> {
+  const file = join(temporaryFolder(), 'log');
+  return Object.entries(KINDS).map(([kind, line]) => {
+    const [small, large] = [measure(file, 10, line), measure(file, 100, line)];
+    const ratios = `${digits(large.seconds / small.seconds)}x the time and ${digits(large.memory / small.memory)}x the memory`;
+    return { measure: `100 MB of ${kind}, against 10 MB`, result: `${ratios} (${digits(large.seconds)} s)` };
+  });
 }

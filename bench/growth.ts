@@ -1,0 +1,128 @@
+/** One update's way from the site's answers to the tree's rows and the view's message, on synthetic clusters. */
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { SiteLaunch } from '../src/backends/site/siteLaunch';
+import { jobsOf, newRecord, withSubmissionId, workerNames } from '../src/backends/site/record';
+import { RunFolder, eventName } from '../src/backends/site/runFolder';
+import { Cluster } from '../src/cluster/cluster';
+import { clusterRow } from '../src/editor/rows';
+import { range } from '../src/model/collections';
+import { GpuHistory } from '../src/model/gpuHistory';
+import { syntheticSnapshot } from '../test/support/placementPage';
+import { specOf } from '../test/support/specs';
+import { type Figure, digits, middle, seconds } from './measure';
+
+const SIZES = [100, 1000, 10_000];
+const HOUR = 3600;
+const WARM_UPDATES = 200;
+/** What is allowed for noise, and for sorting. */
+const SLACK = 1.25;
+
+setFlagsFromString('--expose-gc');
+const collectGarbage = runInNewContext('gc') as () => void;
+
+function heapMegabytes(): number {
+  collectGarbage();
+  return process.memoryUsage().heapUsed / 1e6;
+}
+
+/** Gives a function that makes one update, a second after the last, and tells how long Muster's part took. */
+function syntheticWindow(size: number): () => Promise<number> {
+  const spec = specOf({ backend: 'slurm', walltime: '8h', workers: { gpu: { jobs: size / 4, gpus: 4 } } });
+  const record = withSubmissionId(withSubmissionId(newRecord('id', spec, null, 0), 0, '6'), 1, '7');
+  let [now, state] = [0, ''];
+  const files: Record<string, string> = {
+    'record.json': JSON.stringify(record),
+    'scheduler.json': JSON.stringify({ protocol: 'tls', port: 1, httpPort: 2, addresses: [] }),
+    token: 'token',
+  };
+  const started = (): object =>
+    Object.fromEntries(jobsOf(record).map((job) => [eventName.nodeStart(job, 0), { at: 0, host: `node${job.index}` }]));
+  const listing = (): string =>
+    jobsOf(record)
+      .map(({ pool, index }) => `${pool ? `7_${index}|7` : '6|6'}|RUNNING|0|7:00:00|node${index}|None|s|\n`)
+      .join('');
+  const answers: Record<string, (args: never) => unknown> = {
+    clock: () => now,
+    read: ({ paths }: { paths: string[] }) => paths.map((path) => files[path.replace('/run/', '')]),
+    news: ({ cursor }: { cursor: unknown }) => ({ files: cursor ? {} : started(), cursor: true }),
+    run_shared: () => ({ status: 0, stdout: listing(), stderr: '', at: now }),
+    locate: () => 'node0',
+    fetch: () => state,
+    follow: () => ({ chunks: [], more: false }),
+  };
+  const site = { identity: async () => ({}), call: async (op: string, args: never) => answers[op](args) };
+  const cluster = new Cluster(new SiteLaunch('id', new RunFolder(site, '/run'), { copies: async () => [] }));
+  const entry = {
+    key: 'c',
+    name: 'c',
+    host: 'hpc',
+    isLive: true,
+    findings: [],
+    profileFindings: [],
+    history: new GpuHistory(),
+  };
+
+  return async () => {
+    now += 1;
+    const workers = syntheticSnapshot(size, now).workers.map(({ gpus, ...rest }) => ({
+      ...rest,
+      gpus: ['0'],
+      gpuReadings: gpus,
+    }));
+    const joins = Object.fromEntries(
+      jobsOf(record)
+        .flatMap(workerNames)
+        .map((name) => [name, 1]),
+    );
+    state = JSON.stringify({ at: now, workers, joins, events: {}, waitingTasks: 0 });
+    return seconds(async () => {
+      const snapshot = await cluster.tend();
+      if (snapshot.state !== 'ready' || snapshot.workers.length !== size) throw new Error(`It is ${snapshot.state}.`);
+      entry.history.record(snapshot.workers, now);
+      JSON.stringify([clusterRow(Object.assign(entry, { snapshot })), snapshot]);
+    });
+  };
+}
+
+async function repeat(update: () => Promise<number>, times: number): Promise<number[]> {
+  const took: number[] = [];
+  while (took.length < times) took.push(await update());
+  return took;
+}
+
+export async function growth(): Promise<Figure[]> {
+  await repeat(syntheticWindow(SIZES[0]), WARM_UPDATES);
+  const costs: { time: number; memory: number }[] = [];
+  const kept: unknown[] = [];
+  for (const size of SIZES) {
+    const [empty, update] = [heapMegabytes(), syntheticWindow(size)];
+    const time = middle((await repeat(update, WARM_UPDATES)).slice(WARM_UPDATES / 2)) * 1000;
+    kept.push(update);
+    costs.push({ time, memory: heapMegabytes() - empty });
+  }
+  kept.length = 0;
+
+  const update = syntheticWindow(SIZES[1]);
+  await repeat(update, WARM_UPDATES);
+  const early = heapMegabytes();
+  await repeat(update, HOUR);
+  const late = heapMegabytes();
+  await update();
+  return [
+    ...Object.entries({ time: 'ms', memory: 'MB' } as const).map(([key, unit]) => {
+      const values = costs.map((cost) => cost[key as 'time' | 'memory']);
+      const steps = range(2).map((at) => values[at + 1] / values[at]);
+      return {
+        measure: `An update's ${key} at ${SIZES.join(', ')} workers`,
+        result: `${values.map(digits).join(', ')} ${unit}; steps of ${steps.map((step) => `${digits(step)}x`).join(' and ')}`,
+        isMet: steps.every((step) => step <= 10 * SLACK),
+      };
+    }),
+    {
+      measure: `The heap after ${HOUR} more updates of ${SIZES[1]} workers`,
+      result: `${digits(late / early)}x`,
+      isMet: late / early < 1.02,
+    },
+  ];
+}

@@ -1,0 +1,141 @@
+"""Runs programs: for an answer, once for all who ask, or to outlive the relay."""
+
+import contextlib
+import json
+import os
+import selectors
+import signal
+import subprocess
+import threading
+import time
+from typing import Any, Dict, List, Optional, Tuple
+
+from muster_relay.files import ABANDONED_LOCK_SECONDS, MOST_BYTES, Json, claim, locked, read_text, write, write_text
+
+RECEIPT_SECONDS = 20
+
+
+def run(argv: List[str], cwd: Optional[str] = None, unset: Optional[List[str]] = None, timeout: float = 120) -> Json:
+    """Runs a command to its end. `unset` holds prefixes of variables to hide from it."""
+    started = time.time()
+    env = {name: value for name, value in os.environ.items() if not name.startswith(tuple(unset or ()))}
+    try:
+        child = subprocess.Popen(
+            argv, cwd=cwd, env=env, start_new_session=True,
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+        )  # fmt: skip
+    except FileNotFoundError:
+        return _outcome(127, "", f"{argv[0]}: command not found", started)
+    with child:
+        try:
+            stdout, stderr = _output_of(child, time.monotonic() + timeout)
+            return _outcome(child.returncode, stdout, stderr, started)
+        except subprocess.TimeoutExpired:
+            complaint = f"gave no answer in {timeout:g} s"
+        except OverflowError:
+            complaint = f"printed more than {MOST_BYTES >> 20} MiB"
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+    return _outcome(None, "", f"{argv[0]} {complaint}", started)
+
+
+def run_shared(cache: str, since: float, argv: List[str], unset: Optional[List[str]] = None) -> Json:
+    """Like run, but takes the outcome of any relay that started the command after `since`."""
+
+    def recent() -> Optional[Json]:
+        with contextlib.suppress(ValueError, KeyError, TypeError):
+            outcome: Json = json.loads(read_text(cache) or "")
+            if outcome["argv"] == argv and since <= outcome["at"] <= time.time() + 1:
+                return outcome
+        return None
+
+    outcome = None
+    with contextlib.suppress(OSError):  # a full disk must not hide the jobs
+        outcome = recent()
+        if outcome is None:
+            with locked(cache):
+                outcome = recent()
+                if outcome is None:
+                    outcome = dict(run(argv, unset=unset, timeout=ABANDONED_LOCK_SECONDS - 5), argv=argv)
+                    write_text(cache, json.dumps(outcome))
+    return outcome or run(argv, unset=unset)
+
+
+def run_once(receipt: str, files: Dict[str, str], argv: List[str], **options: Any) -> Json:
+    """The first to ask for a receipt writes `files` and runs the command. All who ask get that run's outcome."""
+    if not claim(receipt):
+        return _await_receipt(receipt, argv[0])
+    try:
+        write(files)
+    except OSError:
+        os.unlink(receipt)
+        raise
+    outcome = run(argv, **options)
+    with contextlib.suppress(OSError):
+        write_text(receipt, json.dumps(outcome))
+    return outcome
+
+
+def spawn(argv: List[str], cwd: str, log: str) -> None:
+    """Starts a process group that outlives the relay, unless its log shows that someone has."""
+    if claim(log):
+        with open(log, "ab") as output:
+            child = subprocess.Popen(
+                argv, cwd=cwd, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            )
+        threading.Thread(target=child.wait, daemon=True).start()
+
+
+def signal_groups(pids: List[int], marker: str, name: Optional[str]) -> List[int]:
+    """Returns the living pids, after signalling their groups. `marker` tells them from recycled pids."""
+    living = [pid for pid in pids if marker in _command_line(pid)]
+    if name is not None:
+        for pid in living:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(pid, signal.Signals[name])
+    return living
+
+
+def _outcome(status: Optional[int], stdout: str, stderr: str, at: float) -> Json:
+    return {"status": status, "stdout": stdout, "stderr": stderr, "at": at}
+
+
+def _output_of(child: "subprocess.Popen[bytes]", deadline: float) -> Tuple[str, str]:
+    """Popen.communicate, with a limit to what it holds."""
+    stdout, stderr = bytearray(), bytearray()
+    with selectors.DefaultSelector() as pipes:
+        for pipe, gathered in ((child.stdout, stdout), (child.stderr, stderr)):
+            if pipe:
+                pipes.register(pipe, selectors.EVENT_READ, gathered)
+        while pipes.get_map() and time.monotonic() < deadline:
+            for ready, _ in pipes.select(deadline - time.monotonic()):
+                data = os.read(ready.fd, 1 << 16)
+                ready.data.extend(data)
+                if not data:
+                    pipes.unregister(ready.fileobj)
+            if len(stdout) + len(stderr) > MOST_BYTES:
+                raise OverflowError
+        if pipes.get_map():
+            raise subprocess.TimeoutExpired(child.args, 0)
+    child.wait(max(0, deadline - time.monotonic()))
+    return stdout.decode(errors="replace"), stderr.decode(errors="replace")
+
+
+def _await_receipt(receipt: str, program: str) -> Json:
+    """It stays empty while the command runs, and for ever if that relay was killed."""
+    while True:
+        text = read_text(receipt)
+        with contextlib.suppress(ValueError):
+            outcome: Json = json.loads(text or "")
+            return outcome
+        if text is None or time.time() > os.stat(receipt).st_mtime + RECEIPT_SECONDS:
+            return _outcome(None, "", f"{program} was started earlier, and has not answered", time.time())
+        time.sleep(0.05)
+
+
+def _command_line(pid: int) -> str:
+    if os.path.isdir("/proc/self"):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            return read_text(f"/proc/{pid}/cmdline") or ""
+        return ""
+    return str(run(["ps", "-ww", "-o", "command=", "-p", str(pid)])["stdout"])

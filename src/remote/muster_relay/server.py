@@ -1,0 +1,93 @@
+"""Answers requests, one line each. src/connection/relayProtocol.ts declares them, and frames.ts their form."""
+
+import base64
+import contextlib
+import errno
+import getpass
+import json
+import os
+import signal
+import socket
+import sys
+import threading
+import time
+import zlib
+from typing import Any, Callable, Dict, Optional
+
+from muster import reach
+from muster_relay import commands, files, logs
+from muster_relay.files import MOST_BYTES, Json
+
+PACKED_FROM_BYTES = 4096
+
+
+def hello() -> Json:
+    return {"home": os.path.expanduser("~"), "user": getpass.getuser(), "hostname": socket.gethostname()}
+
+
+def answer_hellos(token: str, seconds: float) -> Json:
+    listed = commands.run(["hostname", "-I"])["stdout"].split()
+    hosts = [address for address in listed if ":" not in address] or [socket.gethostname()]
+    return {"hosts": hosts, "port": reach.answer_hellos(token, seconds)}
+
+
+def fetch(host: str, port: int, token: str, path: str, body: Optional[str] = None, timeout: float = 3) -> Optional[str]:
+    return reach.request(host, port, path, {reach.TOKEN_HEADER: token}, body, timeout)
+
+
+OPERATIONS: Dict[str, Callable[..., Any]] = {
+    "hello": hello,
+    "clock": time.time,
+    "read": files.read,
+    "write": files.write,
+    "swap": files.swap,
+    "entries": files.entries,
+    "news": files.Journals().news,
+    "follow": logs.follow,
+    "run": commands.run,
+    "run_shared": commands.run_shared,
+    "run_once": commands.run_once,
+    "spawn": commands.spawn,
+    "signal_groups": commands.signal_groups,
+    "locate": reach.locate,
+    "answer_hellos": answer_hellos,
+    "fetch": fetch,
+}
+
+
+def answer(request: Json) -> bytes:
+    def reply(**content: object) -> bytes:
+        return json.dumps(dict(content, id=request["id"], at=time.time()), separators=(",", ":")).encode()
+
+    try:
+        text = reply(result=OPERATIONS[request["op"]](**request["args"]))
+        if len(text) > MOST_BYTES:
+            raise OSError(errno.EMSGSIZE, f"The reply to {request['op']} has {len(text)} bytes")
+        return text
+    except Exception as error:
+        return reply(error={"code": errno.errorcode.get(getattr(error, "errno", None) or 0), "message": str(error)})
+
+
+def pack(text: bytes) -> bytes:
+    return text if len(text) < PACKED_FROM_BYTES else base64.b64encode(zlib.compress(text, 1))
+
+
+def unpack(frame: bytes) -> bytes:
+    return frame if frame.startswith(b"{") else zlib.decompress(base64.b64decode(frame))
+
+
+def serve(marker: str) -> None:
+    output_lock = threading.Lock()
+
+    def respond(request: Json) -> None:
+        # The leading newline parts a reply from whatever a start-up file printed.
+        line = b"\n" + marker.encode() + pack(answer(request)) + b"\n"
+        with output_lock, contextlib.suppress(OSError):
+            sys.stdout.buffer.write(line)
+            sys.stdout.buffer.flush()
+
+    # Requests under way finish even if the link drops: a submission is never cut in half.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    for line in sys.stdin.buffer:
+        if line.endswith(b"\n"):
+            threading.Thread(target=respond, args=(json.loads(unpack(line).decode()),)).start()
