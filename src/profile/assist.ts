@@ -1,5 +1,6 @@
 /** What an editor can offer at a place in muster.yaml. It works on text that is still being typed. */
 import { type Node, type Pair, isMap, isPair, isScalar, visit } from 'yaml';
+import { MOST_CHARACTERS } from './boundedYaml';
 import { profileDocument } from './document';
 import { PROFILE_SHAPE, type Shape, shapeBelow } from './shape';
 
@@ -12,12 +13,13 @@ export interface Completion {
 const CURSOR = 'MUSTERCURSOR';
 
 export function completionsAt(text: string, offset: number): Completion[] {
+  if (text.length > MOST_CHARACTERS) return [];
   const before = text.slice(0, offset);
   const line = before.slice(before.lastIndexOf('\n') + 1);
   const isKey = /(^\s*|[{,]\s*)[\w-]*$/.test(line);
   const after = text.slice(offset).replace(/^[\w-]*/, '');
   // A made-up word at the cursor gives the parser something to place.
-  const completed = `${before.replace(/[\w-]*$/, '')}${CURSOR}${isKey && !after.startsWith(':') ? ': x' : ''}${after}`;
+  const completed = `${before.replace(/(?<![\w-])[\w-]*$/, '')}${CURSOR}${isKey && !after.startsWith(':') ? ': x' : ''}${after}`;
   const place = find(completed, (scalar) => scalar.value === CURSOR);
   if (!place) return [];
   if (!place.isKey)

@@ -1,5 +1,6 @@
 import { Document, isMap, isNode, isScalar, parseDocument, visit } from 'yaml';
 import { failure } from '../model/finding';
+import { MOST_CHARACTERS, PAST_A_LIMIT } from './boundedYaml';
 import { profileDocument } from './document';
 import { parseProfile } from './parse';
 
@@ -13,21 +14,24 @@ export interface Addition {
   readonly comments?: readonly string[];
 }
 
+/** Adds clusters to a profile's text, each with its `comments` under its name. What is there stays as it was typed. */
 export function addClusters(text: string, additions: readonly Addition[]): string {
-  return additions.reduce((before, { name, entry, comments }) => addCluster(before, name, entry, comments), text);
+  const added = additions.length > 0 ? withClusters(text, additions) : text;
+  if (added.length <= MOST_CHARACTERS) return added;
+  const message = `muster.yaml would be longer than ${MOST_CHARACTERS / 1024} KiB.`;
+  throw failure('profile-invalid', message, 'Add fewer clusters, or use another profile.');
 }
 
-/** Adds a cluster to a profile's text, with `comments` under its name. What is there stays as it was typed. */
-export function addCluster(text: string, name: string, entry: object, comments: readonly string[] = []): string {
+function withClusters(text: string, additions: readonly Addition[]): string {
   if (text.includes('\r') && !text.includes('\n'))
-    return addCluster(text.replaceAll('\r', '\n'), name, entry, comments).replaceAll('\n', '\r');
+    return withClusters(text.replaceAll('\r', '\n'), additions).replaceAll('\n', '\r');
   const document = profileDocument(text);
   const refusal = (message: string): Error => failure('profile-invalid', message, 'Correct it, then add the cluster.');
-  if (document.errors.length > 0) throw refusal('muster.yaml has a syntax error.');
+  if (document.errors.some(({ code }) => code !== PAST_A_LIMIT)) throw refusal('muster.yaml has a syntax error.');
   const [problem] = parseProfile(text).problems;
   if (problem) throw refusal(`muster.yaml has a fault on line ${problem.line}: ${problem.message}`);
   const clusters = document.get('clusters', true);
-  const rendered = render(name, entry, comments);
+  const rendered = additions.map(render).join('\n');
   const newline = text.includes('\r\n') ? '\r\n' : '\n';
   const insert = (offset: number, indent: number, heading = ''): string => {
     const head = text.slice(0, offset);
@@ -46,12 +50,13 @@ export function addCluster(text: string, name: string, entry: object, comments: 
 
   // Braces leave no line to add to, so the yaml library rewrites the file. It keeps the comments.
   if (isNode(clusters) && !isMap(clusters)) document.delete('clusters');
-  document.setIn(['clusters', name], parseDocument(rendered, { schema: 'failsafe' }).get(name, true));
+  const parsed = parseDocument(rendered, { schema: 'failsafe' });
+  for (const { name } of additions) document.setIn(['clusters', name], parsed.get(name, true));
   return document.toString(STYLE);
 }
 
 /** Innermost sections, such as pools, go on one line. */
-function render(name: string, entry: object, comments: readonly string[]): string {
+function render({ name, entry, comments = [] }: Addition): string {
   const document = new Document({ [name]: entry }, { aliasDuplicateObjects: false });
   const keys = document.get(name, true);
   if (isNode(keys) && comments.length > 0) keys.commentBefore = comments.map(wrapped).join('\n');

@@ -7,6 +7,7 @@ import { type Finding, MusterError, errorFinding, failure, messageOf } from '../
 import type { ClusterSpec } from '../model/spec';
 import { suggest } from '../model/suggest';
 import { type ParsedProfile, type Problem, parseProfile } from './parse';
+import { readStart } from './readStart';
 
 export const PROFILE_NAME = 'muster.yaml';
 
@@ -27,7 +28,7 @@ export function findProfiles(folders: readonly string[]): string[] {
 export async function readProfile(file: string): Promise<Profile> {
   let bytes: Buffer;
   try {
-    bytes = await readFile(file);
+    bytes = await readStart(file);
   } catch (error) {
     const problem = {
       line: 1,

@@ -1,5 +1,5 @@
 /** Finds where a key is written, through aliases and merges. */
-import { type Document, type Pair, isAlias, isMap, isNode, isScalar, isSeq } from 'yaml';
+import { type Document, type Pair, isAlias, isMap, isNode, isScalar, isSeq, visit } from 'yaml';
 
 export type Path = readonly PropertyKey[];
 
@@ -34,8 +34,24 @@ export function follow(document: Document, path: Path): Place[] {
   return places;
 }
 
+/** The library would search the whole document for each alias. */
+const targets = new WeakMap<Document, Map<unknown, unknown>>();
+
 export function resolved(document: Document, node: unknown): unknown {
-  return isAlias(node) ? node.resolve(document) : node;
+  if (!isAlias(node)) return node;
+  if (!targets.has(document)) targets.set(document, targetsIn(document));
+  return targets.get(document)?.get(node);
+}
+
+function targetsIn(document: Document): Map<unknown, unknown> {
+  const [anchors, found] = [new Map<string, unknown>(), new Map<unknown, unknown>()];
+  visit(document, {
+    Node(_, node) {
+      if (isAlias(node)) found.set(node, anchors.get(node.source));
+      else if (node.anchor) anchors.set(node.anchor, node);
+    },
+  });
+  return found;
 }
 
 /** Its offsets, without a comment that follows it. */

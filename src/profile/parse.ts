@@ -1,14 +1,16 @@
-import { type Document, LineCounter, type Scalar, isScalar, visit } from 'yaml';
+import { type Document, LineCounter, type Scalar, type YAMLError, isScalar, visit } from 'yaml';
 import { isWorkspace } from '../model/databricks';
 import { messageOf } from '../model/finding';
 import { type ClusterSpec, NAME_PATTERN } from '../model/spec';
 import { suggest } from '../model/suggest';
+import { PAST_A_LIMIT } from './boundedYaml';
 import { Conflict } from './conflict';
 import { profileDocument } from './document';
 import { type Path, follow, spanOf } from './locate';
 import { resolveCluster } from './resolve';
 import { workspaceOf } from './resolveDatabricks';
 import { NAME_RULE, adviseOnKey, clusterSchema } from './schema';
+import { UNUSABLE_NAME } from './schemaParts';
 
 export interface Problem {
   /** From 1. */
@@ -34,6 +36,10 @@ export interface ParsedCluster {
   readonly problems: readonly Problem[];
 }
 
+/** In one cluster, or in the file as a whole. Nobody reads more, and each takes a search to place. */
+const MOST_PROBLEMS = 100;
+const MOST_CLUSTERS = 1000;
+
 type Complain = (path: Path, sentences: string) => Problem;
 
 export function parseProfile(text: string): ParsedProfile {
@@ -55,28 +61,29 @@ export function parseProfile(text: string): ParsedProfile {
   const spoilt = (...problems: Problem[]): ParsedProfile => ({ problems, clusters: [] });
 
   const [syntax] = document.errors;
-  if (syntax) {
-    const fix = syntax.code === 'DUPLICATE_KEY' ? 'Remove or rename one of them.' : SYNTAX_FIX;
-    return spoilt(at(syntax.pos[0], null, `${syntax.message.replace(/\.$/, '')}.`, fix));
-  }
-  const bare = bareKeys(document).map((key) =>
-    at(
-      key.range?.[0] ?? 0,
-      null,
-      `"${key.source}" has no value.`,
-      'Write `key: value` with a space after the colon, and quote a value that holds a comma.',
-    ),
-  );
+  if (syntax) return spoilt(at(syntax.pos[0], null, ...explainSyntax(syntax)));
+  const bare = bareKeys(document)
+    .slice(0, MOST_PROBLEMS)
+    .map((key) =>
+      at(
+        key.range?.[0] ?? 0,
+        null,
+        `"${key.source}" has no value.`,
+        'Write `key: value` with a space after the colon, and quote a value that holds a comma.',
+      ),
+    );
   if (bare.length > 0) return spoilt(...bare);
   let root: unknown;
   try {
     root = toPlainData(document);
   } catch (error) {
-    return spoilt(at(0, null, `${messageOf(error)}.`, 'Define each &anchor before its *alias, and nest them less.'));
+    return spoilt(at(0, null, `${messageOf(error)}.`, 'Define each &anchor before its *alias, and merge only keys.'));
   }
 
   const top = isMapping(root) ? root : {};
-  const strays = Object.keys(top).filter((key) => key !== 'clusters' && !/^x-/i.test(key));
+  const strays = Object.keys(top)
+    .filter((key) => key !== 'clusters' && !/^x-/i.test(key))
+    .slice(0, MOST_PROBLEMS);
   if (strays.length > 0) return spoilt(...strays.map((key) => complain([key], `Unknown key.\n${adviseOnTopKey(key)}`)));
   const { clusters = {} } = top;
   if (!isMapping(clusters) || (root !== top && root !== null && root !== '')) {
@@ -87,14 +94,23 @@ export function parseProfile(text: string): ParsedProfile {
       ),
     );
   }
+  if (Object.keys(clusters).length > MOST_CLUSTERS)
+    return spoilt(complain(['clusters'], `There are over ${MOST_CLUSTERS} clusters.\nMove some to another profile.`));
   return {
     problems: [],
     clusters: Object.entries(clusters).map(([name, entry]) => parseCluster(name, entry, complain)),
   };
 }
 
-export const SYNTAX_FIX =
-  'Indent with spaces, close every bracket, and quote values that hold a colon or start with a symbol.';
+export function explainSyntax({ code, message }: YAMLError): [message: string, fix: string] {
+  const [limit = '', advice] = message.split('\n');
+  if (code === PAST_A_LIMIT && advice) return [limit, advice];
+  const fix =
+    code === 'DUPLICATE_KEY'
+      ? 'Remove or rename one of them.'
+      : 'Indent with spaces, close every bracket, and quote values that hold a colon or start with a symbol.';
+  return [`${message.replace(/\.$/, '')}.`, fix];
+}
 
 function adviseOnTopKey(key: string): string {
   const guess = suggest(key, ['clusters']);
@@ -106,15 +122,20 @@ function parseCluster(name: string, entry: unknown, complain: Complain): ParsedC
   const { line } = inside([], '');
   const host = isMapping(entry) ? hostOf(entry) : null;
   const faulty = (...problems: Problem[]): ParsedCluster => ({ name, line, spec: null, host, problems });
+  if (name === '__proto__') return faulty(inside([], UNUSABLE_NAME));
   if (!NAME_PATTERN.test(name)) return faulty(inside([], `This name cannot be used.\n${NAME_RULE}`));
 
   const checked = clusterSchema.safeParse(entry);
   if (!checked.success) {
-    const problems = checked.error.issues.flatMap((issue) =>
-      issue.code === 'unrecognized_keys'
-        ? issue.keys.map((key) => inside([...issue.path, key], `Unknown key.\n${adviseOnKey(issue.path, key)}`))
-        : [inside(issue.path, issue.message)],
-    );
+    const problems = checked.error.issues
+      .slice(0, MOST_PROBLEMS)
+      .flatMap((issue) =>
+        issue.code === 'unrecognized_keys'
+          ? issue.keys
+              .slice(0, MOST_PROBLEMS)
+              .map((key) => inside([...issue.path, key], `Unknown key.\n${adviseOnKey(issue.path, key)}`))
+          : [inside(issue.path, issue.message)],
+      );
     return faulty(...problems.sort((a, b) => a.line - b.line));
   }
   try {
@@ -155,7 +176,7 @@ function toPlainData(document: Document): unknown {
       return undefined;
     },
   });
-  return copy.toJS({ maxAliasCount: 10_000 });
+  return copy.toJS({ maxAliasCount: -1 }); // parseBounded has counted them
 }
 
 function isMapping(value: unknown): value is Record<string, unknown> {

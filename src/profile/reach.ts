@@ -56,7 +56,7 @@ function sharesFault(name: ProfileKey[number] | undefined, job: JobSpec, mended:
 }
 
 function dataOf(text: string, cluster: string): unknown {
-  const root = profileDocument(text).toJS({ maxAliasCount: 10_000 }) as {
+  const root = profileDocument(text).toJS({ maxAliasCount: -1 }) as {
     clusters: Record<string, unknown>;
   };
   return root.clusters[cluster];

@@ -12,6 +12,7 @@ import {
 } from '../model/spec';
 import { checkBatchKeys } from './checkBatchKeys';
 import { Conflict } from './conflict';
+import { fitLimits } from './fitLimits';
 import { resolveDatabricks } from './resolveDatabricks';
 import { resolveHosts } from './resolveHosts';
 import { resolveNetwork } from './resolveNetwork';
@@ -21,6 +22,7 @@ import { parseBytes } from './values';
 
 const SCHEDULER_MEMORY = 4 * 1024 ** 3;
 const SHRINK_AFTER = 60;
+const MOST_POOLS = 256;
 const REQUEST_KEYS = ['queue', 'account', 'walltime', 'directives', 'skip-directives', 'cores', 'memory'];
 
 /** Applies inheritance and defaults. */
@@ -47,15 +49,17 @@ export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
     );
   if (backend !== 'ssh' && entry.hosts)
     throw new Conflict(['hosts'], 'This is for plain hosts.\nUse `host` for a login node, or `backend: ssh`.');
-  checkBatchKeys(entry);
   const written = Object.entries(entry.workers ?? {});
+  if (written.length > MOST_POOLS)
+    throw new Conflict(['workers'], `There are over ${MOST_POOLS} pools.\nUse \`jobs\` for more workers of one kind.`);
+  checkBatchKeys(entry);
   if (written.length === 0) written.push(['default', { cores: backend === 'local' ? 2 : 1 }]);
   const pools = written.map(([poolName, pool]) => resolvePool(entry, poolName, pool));
   const spec: ClusterSpec = {
     name,
     backend,
     host: entry.host ?? null,
-    ...(runFolder !== undefined && isBatchSystem(backend) && { runFolder: runFolder.replace(/(?<=.)\/+$/, '') }),
+    ...(runFolder !== undefined && isBatchSystem(backend) && { runFolder: runFolder.replace(/(?<=[^/]|^\/)\/+$/, '') }),
     ...(pollInterval !== undefined && { pollInterval }),
     idleTimeout: entry['idle-timeout'] ?? 30 * 60,
     ...(pinnedTimeout ? { pinnedTimeout } : {}),
@@ -78,8 +82,8 @@ export function resolveCluster(name: string, entry: ClusterEntry): ClusterSpec {
     },
     pools,
   };
-  if (backend === 'ssh') return resolveHosts(spec, entry);
-  return backend === 'databricks' ? resolveDatabricks(spec, entry) : spec;
+  if (backend === 'ssh') return fitLimits(resolveHosts(spec, entry), entry);
+  return fitLimits(backend === 'databricks' ? resolveDatabricks(spec, entry) : spec, entry);
 }
 
 function placementOf(
@@ -153,7 +157,7 @@ function resolvePool(cluster: ClusterEntry, name: string, written: PoolEntry): P
     gpus,
     exclusive: pool.exclusive ?? false,
     processes,
-    threads: Number(flagValue(args, '--nthreads')) || threads,
+    threads: amountIn(flagValue(args, '--nthreads')) || threads,
     memoryLimit: memoryLimit(flagValue(args, '--memory-limit'), memory && Math.floor(memory / processes)),
     command: workerCommand(pool),
     args,
@@ -171,10 +175,15 @@ export function deriveProcesses({ cores, threads }: PoolEntry): number {
   return processes;
 }
 
+/** Zero for what the worker will refuse itself. */
+function amountIn(text: string | undefined): number {
+  return Number(text) > 0 && Number(text) <= Number.MAX_SAFE_INTEGER ? Number(text) : 0;
+}
+
 function memoryLimit(override: string | undefined, share: number | null): number | null {
   if (override === undefined) return share;
   try {
-    return Number(override) > 1 ? Number(override) : parseBytes(override);
+    return amountIn(override) > 1 ? Number(override) : parseBytes(override);
   } catch {
     return null; // `auto`, 0 or a fraction: only the node can tell
   }

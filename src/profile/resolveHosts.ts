@@ -12,7 +12,8 @@ export function resolveHosts(
     throw new Conflict([], 'The cluster has no hosts.\nAdd `hosts: [a, b]`, with SSH aliases or user@host:port.');
   if (host !== undefined && host !== first)
     throw new Conflict(['host'], 'The scheduler runs on the first of `hosts`.\nRemove `host`, and put it first there.');
-  const repeated = hosts.findIndex((name, at) => hosts.indexOf(name) < at);
+  const seen = new Set<string>();
+  const repeated = hosts.findIndex((name) => seen.size === seen.add(name).size);
   if (repeated >= 0)
     throw new Conflict(['hosts', repeated], 'This host is named twice.\nUse `processes` for more workers on each.');
 

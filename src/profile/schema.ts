@@ -20,7 +20,8 @@ import {
 } from './schemaParts';
 import { parseDuration, parseWords } from './values';
 
-const siteWord = matching(/^[\w.,:@+=/-]+$/, 'Use the name as the site spells it, without spaces or quotes.');
+/** A name that starts with a dash would be taken for an option, and LSF gets each of a list as a word. */
+const siteWord = matching(/^(?!-|.*,-)[\w.,:@+=/-]+$/, 'Use the name as the site spells it, without spaces or quotes.');
 const duration = scalar(positive(parseDuration));
 const words = z.preprocess(
   reading((value: unknown) => (typeof value === 'string' ? parseWords(value) : value)),
@@ -28,7 +29,11 @@ const words = z.preprocess(
 );
 const directive = z.preprocess(
   (value) => (typeof value === 'string' ? value.replace(/^\s*#(SBATCH|PBS|BSUB|\$)\s+/, '') : value),
-  matching(/^[-+\w][^\n]*$/, "Write one option on one line, in your batch system's own words."),
+  // PBS and HTCondor join the next line to one that ends in a backslash.
+  matching(
+    /^[-+\w](?:\t|[^\p{Cc}\u2028\u2029])*(?<!\\)$/u,
+    "Write one option on one line, in your batch system's own words.",
+  ),
 );
 const host = matching(/^[^\s-]\S*$/, 'Write an alias from your SSH config, or user@host:port.');
 
@@ -61,14 +66,16 @@ const inherited = {
   python: matching(/^[^\n]+$/, 'Name one program, like python or /opt/env/bin/python.').describe(
     'The Python with Dask, looked up after `setup`.',
   ),
-  env: mapping(/^[A-Za-z_]\w*$/, 'Use letters, digits and underscores.', text).describe(
-    'Variables for Dask. `$VAR` expands on the node, and `$$` is a dollar sign.',
-  ),
+  env: mapping(
+    /^(?!MUSTER_(RUN|JOB|RANK)$)[A-Za-z_]\w*$/,
+    "Use letters, digits and underscores. MUSTER_RUN, MUSTER_JOB and MUSTER_RANK are Muster's.",
+    text,
+  ).describe('Variables for Dask. `$VAR` expands on the node, and `$$` is a dollar sign.'),
 };
 
 export const INHERITED_KEYS = Object.keys(inherited);
 
-const command = words.refine((given) => given.length > 0, 'The command is empty.\nName one, or remove the key.');
+const command = words.refine(([program]) => Boolean(program), 'The command is empty.\nName one, or remove the key.');
 
 const pool = section({
   ...inherited,
@@ -149,7 +156,7 @@ export const clusterSchema = section({
   ),
   hosts: list(host).describe('The hosts of `backend: ssh`. The scheduler runs on the first, and workers on each.'),
   'run-folder': matching(
-    /^(?=~\/|[/$])~?([\w./@+-]|\$\w+|\$\{\w+\})*$/,
+    /^(?=~\/|[/$])~?([\w./@+-]|\$[A-Za-z_]|\$\{[A-Za-z_]\w*\})*$/,
     'Write a whole path without spaces, like /scratch/$USER/muster.',
   ).describe(
     'Where scripts, keys and logs go, if compute nodes cannot write to your home folder. `$VAR` expands on the login node.',

@@ -7,9 +7,21 @@ import { messageOf } from '../model/finding';
 import { suggest } from '../model/suggest';
 import { parseBytes, parseDuration } from './values';
 
+/** Linux passes no argument or variable of 128 KiB to a program. The rest is room for its name. */
+export const MOST_VALUE_BYTES = 127 * 1024;
+/** Of a name, a path or a directive. */
+export const LONGEST_LINE = 16 * 1024;
+
+export const UNUSABLE_NAME = 'This name cannot be used.\nChoose another.';
+
 export const text = z
   .string({ error: 'One value is needed here.\nPut it after the colon, in quotes if it holds : [ or {.' })
-  .refine((value) => !/[\0\r]/.test(value), 'The value holds a NUL or a carriage return.\nRemove it.');
+  .refine((value) => !/[\0\r]/.test(value), 'The value holds a NUL or a carriage return.\nRemove it.')
+  .refine((value) => !/\p{Cs}/u.test(value), 'The value holds half of a surrogate pair.\nWrite the whole character.')
+  .refine(
+    (value) => Buffer.byteLength(value) <= MOST_VALUE_BYTES,
+    `The value is longer than ${MOST_VALUE_BYTES / 1024} KiB, which Linux cannot pass to a program.\nPut it in a file on the site.`,
+  );
 
 export function reading<Input, Output>(
   read: (input: Input) => Output,
@@ -25,7 +37,13 @@ export function reading<Input, Output>(
 }
 
 export function scalar<Output>(read: (value: string) => Output): z.ZodType<Output> {
-  return text.transform(reading((value: string) => read(value.trim())));
+  return text.transform(
+    reading((value: string) => {
+      if (value.length > LONGEST_LINE)
+        throw new Error(`The value is longer than ${LONGEST_LINE / 1024} KiB.\nShorten it.`);
+      return read(value.trim());
+    }),
+  );
 }
 
 export function matching(pattern: RegExp, fix: string): z.ZodType<string> {
@@ -65,9 +83,22 @@ export function list<Item>(item: z.ZodType<Item>): z.ZodType<Item[]> {
 }
 
 export function mapping<Value>(key: RegExp, fix: string, value: z.ZodType<Value>): z.ZodType<Record<string, Value>> {
-  return z.record(z.string().regex(key), value, {
-    error: (issue) => (issue.code === 'invalid_key' ? `This name cannot be used.\n${fix}` : NEEDS_KEYS),
-  });
+  const record = z.record(
+    z
+      .string()
+      .regex(key)
+      .regex(/^[^\0\r\p{Cs}]*$/u),
+    value,
+    {
+      error: (issue) => (issue.code === 'invalid_key' ? `This name cannot be used.\n${fix}` : NEEDS_KEYS),
+    },
+  );
+  // zod would leave this key out in silence.
+  return z.preprocess((given, context) => {
+    if (given instanceof Object && Object.hasOwn(given, '__proto__'))
+      context.addIssue({ code: 'custom', path: ['__proto__'], message: UNUSABLE_NAME });
+    return given;
+  }, record);
 }
 
 const NEEDS_KEYS = 'Keys and values are needed here.\nWrite each as `key: value` on an indented line.';

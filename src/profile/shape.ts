@@ -1,5 +1,6 @@
 /** Which keys may stand where in muster.yaml, as plain data. */
 import * as z from 'zod';
+import { lookUp } from '../model/collections';
 import { clusterSchema } from './schema';
 
 export interface Shape {
@@ -22,5 +23,5 @@ export const PROFILE_SHAPE: Shape = {
 
 export function shapeBelow(shape: Shape | undefined, key: string): Shape | undefined {
   const others = shape?.additionalProperties;
-  return shape?.properties?.[key] ?? (typeof others === 'object' ? others : undefined);
+  return lookUp(shape?.properties ?? {}, key) ?? (typeof others === 'object' ? others : undefined);
 }

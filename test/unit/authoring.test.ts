@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { completionsAt, descriptionAt } from '../../src/profile/assist';
 import { draftSlurmCluster, sharesOf } from '../../src/profile/draft';
-import { addCluster } from '../../src/profile/edit';
+import { addClusters } from '../../src/profile/edit';
 import { parseProfile } from '../../src/profile/parse';
 import { STARTER_PROFILE } from '../../src/profile/starter';
 import { specOf } from '../support/specs';
@@ -78,7 +78,7 @@ describe('adding a cluster', () => {
   };
   for (const [title, before] of Object.entries(files)) {
     it(`only inserts, with ${title}`, () => {
-      const after = addCluster(before, 'new', entry);
+      const after = addClusters(before, [{ name: 'new', entry }]);
       const { problems, clusters } = parseProfile(after);
       assert.deepEqual([problems, clusters.slice(0, -1)], [[], parseProfile(before).clusters]);
       assert.equal(clusters.at(-1).spec.pools[0].python, 'a: b');
@@ -89,7 +89,9 @@ describe('adding a cluster', () => {
   }
 
   it('keeps comments and values in a file of braces', () => {
-    const after = addCluster('# top\nclusters: { a: { backend: slurm, account: 007 } } # end\n', 'new', entry);
+    const after = addClusters('# top\nclusters: { a: { backend: slurm, account: 007 } } # end\n', [
+      { name: 'new', entry },
+    ]);
     assert.deepEqual(
       parseProfile(after).clusters.map(({ name, spec }) => [name, spec.pools[0].account]),
       [
@@ -101,7 +103,7 @@ describe('adding a cluster', () => {
   });
 
   it('refuses to touch a file that it cannot read', () =>
-    assert.throws(() => addCluster('a: [', 'new', entry), /syntax error/));
+    assert.throws(() => addClusters('a: [', [{ name: 'new', entry }]), /syntax error/));
 
   it('drafts requests that fit the queue, with room left for the scheduler', () => {
     const kind = { count: 3, cores: 8, memory: 16_000 * 2 ** 20, gpus: 2 };

@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { previewScripts } from '../../src/backends/preview';
 import { completionsAt, descriptionAt } from '../../src/profile/assist';
-import { addCluster } from '../../src/profile/edit';
+import { addClusters } from '../../src/profile/edit';
 import { readProfile, selectCluster } from '../../src/profile/files';
 import { locateKey, mend } from '../../src/profile/mend';
 import { parseProfile } from '../../src/profile/parse';
@@ -75,7 +75,7 @@ describe('a profile as people save it', () => {
       const [{ line, column }] = problemsOf(withValue('30'));
       assert.deepEqual([line, column], [text.slice(0, start).split(/\r\n?|\n/).length, 5]);
 
-      const added = addCluster(text, 'new', { backend: 'local' }, ['a\nb: c']);
+      const added = addClusters(text, [{ name: 'new', entry: { backend: 'local' }, comments: ['a\nb: c'] }]);
       assert.deepEqual(
         parseProfile(added).clusters.map(({ spec }) => spec.name),
         ['Train', 'new'],

@@ -1,14 +1,16 @@
 /** Counts, sizes and times as dask-jobqueue and the batch systems read them. Each throws an Error that says how to write the value. */
 import type { BatchSystem } from '../../model/batchSystems';
-import { parseBytes, parseDuration } from '../values';
+import { checkDuration, parseBytes, parseDuration } from '../values';
 
 /** A smaller number without a unit is bytes to Dask, and never what was meant. */
 const LEAST_BARE_BYTES = 10_000_000;
+/** Far above what a profile takes, but few enough to search for a divisor. */
+const MOST_COUNTED = 1_000_000;
 const [DAY, HOUR, MINUTE] = [86_400, 3600, 60];
 
 export function parseCount(text: string): number {
-  if (/^\d+(\.0*)?$/.test(text) && Number(text) > 0) return Number(text);
-  throw new Error(`"${text}" cannot be used here.\nWrite a whole number above zero.`);
+  if (/^\d+(\.0*)?$/.test(text) && Number(text) > 0 && Number(text) <= MOST_COUNTED) return Number(text);
+  throw new Error(`"${text}" cannot be used here.\nWrite a whole number above zero, and at most ${MOST_COUNTED}.`);
 }
 
 export interface Bytes {
@@ -34,7 +36,8 @@ export function parseWalltime(text: string, system: BatchSystem): number | null 
   if (clock === undefined) return parseDuration(text);
   const parts = clock.split(':').map(Number);
   const units = unitsOf(parts.length, days !== undefined, system);
-  return parts.reduce((total, part, at) => total + part * (units[at] ?? 0), Number(days ?? 0) * DAY) || null;
+  const seconds = parts.reduce((total, part, at) => total + part * (units[at] ?? 0), Number(days ?? 0) * DAY);
+  return checkDuration(text, seconds) || null;
 }
 
 function unitsOf(parts: number, hasDays: boolean, system: BatchSystem): number[] {

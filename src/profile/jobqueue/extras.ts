@@ -1,12 +1,15 @@
 /** The directives that a section adds to the generated ones. */
 import type { BatchSystem } from '../../model/batchSystems';
 import { linesOf } from '../../model/finding';
+import { LONGEST_LINE } from '../schemaParts';
 import { parseSize } from './amounts';
 import type { Size } from './header';
 import { optionsIn, redirectsLogs } from './options';
 import type { Section } from './section';
 
 export const EXTRAS = 'job-extra-directives';
+/** Each is tried on a profile of its own. */
+const MOST_OPTIONS = 100;
 
 /** Without those that Muster cannot take. `inPrologue` are the lines that the batch system reads there. */
 export function extraDirectives(
@@ -16,6 +19,13 @@ export function extraDirectives(
   inPrologue: readonly string[],
 ): string[] {
   const written = system === 'htcondor' ? submitCommands(section, size) : section.list(EXTRAS);
+  const all = [...written, ...inPrologue].join('\n');
+  if (all.length > LONGEST_LINE || linesOf(all).flatMap((line) => optionsIn(line, system)).length > MOST_OPTIONS)
+    throw section.unusable(
+      EXTRAS,
+      `There are over ${MOST_OPTIONS} directives, or over ${LONGEST_LINE / 1024} KiB of them.`,
+      'Keep those that the jobs need.',
+    );
   return [
     ...written.flatMap(linesOf).flatMap((line) => accepted(section, system, EXTRAS, line)),
     ...inPrologue.flatMap((line) => accepted(section, system, 'job-script-prologue', line)),
@@ -50,6 +60,6 @@ function submitCommands(section: Section, { cores, memory }: Size): string[] {
       .replace(/\b(MY\.)?DaskWorkerCores\b/gi, (name) => String(cores ?? name))
       .replace(/\b(MY\.)?DaskWorkerMemory\b/gi, (name) => String(memory ?? name))
       .replace(/\b(MY\.)?DaskWorkerDisk\b/gi, (name) => String(section.parsed('disk', parseSize)?.bytes ?? name));
-    return `${key} = ${text.trim().replace(/\s*\n\s*/g, ' ')}`;
+    return `${key} = ${text.trim().replace(/(?<!\s)\s*\n\s*/g, ' ')}`;
   });
 }

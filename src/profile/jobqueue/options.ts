@@ -39,7 +39,7 @@ const WALLTIME: Readonly<Partial<Record<BatchSystem, RegExp>>> = {
 /** A line may hold several. */
 export function optionsIn(directive: string, system: BatchSystem): string[] {
   if (system === 'htcondor') return [directive];
-  return directive.split(/\s+(?=--?[A-Za-z])(?=(?:[^"']|"[^"]*"|'[^']*')*$)/);
+  return directive.split(/(?<!\s)\s+(?=--?[A-Za-z])(?=(?:[^"']|"[^"]*"|'[^']*')*$)/);
 }
 
 export function redirectsLogs(option: string, system: BatchSystem): boolean {

@@ -9,6 +9,8 @@ import { Section, Unusable } from './section';
 import { type Setting, type Settings, isEmpty, readSettings } from './settings';
 import { holdsOnlyDefaults, systemOf } from './systems';
 
+const MOST_SECTIONS = 100;
+
 export interface Draft {
   /** As it was typed. */
   readonly section: string;
@@ -38,6 +40,12 @@ export function readJobqueue(files: readonly ConfigFile[]): Jobqueue {
       settings.size === 0
         ? 'It is empty, or all comments as dask-jobqueue first writes it. Choose the file that has your settings.'
         : 'Indent a section such as `slurm:` under a top-level `jobqueue:`, and its keys under that.',
+    );
+  if (jobqueue.value.size > MOST_SECTIONS)
+    throw failure(
+      'import-failed',
+      `${jobqueue.place}: There are over ${MOST_SECTIONS} sections.`,
+      'Copy those that you use into a file of their own.',
     );
   const others = [...settings.values()].filter((setting) => setting !== jobqueue && !isEmpty(setting.value));
   return {

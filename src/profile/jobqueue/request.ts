@@ -129,7 +129,7 @@ function isDisplaced({ text }: Line, extras: readonly string[]): boolean {
 
 /** HTCondor's extra commands replace generated ones, where other systems get both lines. */
 function isOverruled(directive: string, extras: readonly string[], system: BatchSystem): boolean {
-  const keyOf = (line: string): string => line.replace(/_|\s*=.*/g, '').toLowerCase();
+  const keyOf = (line: string): string => line.replace(/_|(?<!\s)\s*=.*/g, '').toLowerCase();
   return system === 'htcondor' && extras.some((extra) => keyOf(extra) === keyOf(directive));
 }
 
@@ -141,7 +141,7 @@ function withoutWalltime(section: Section, system: BatchSystem, directive: strin
     'Its time is not imported, since dask-jobqueue overrules it with `walltime`, or with 30 minutes.',
     'Set `walltime` to the time that you want.',
   );
-  const rest = directive.replace(/\b(walltime|h_rt)=[\d:]+,?/, '').replace(/[,\s]+$/, '');
+  const rest = directive.replace(/\b(walltime|h_rt)=[\d:]+,?/, '').replace(/(?<![,\s])[,\s]+$/, '');
   return rest === '-l' ? [] : [rest];
 }
 

@@ -2,6 +2,7 @@
 import type { BatchSystem } from '../../model/batchSystems';
 import { messageOf } from '../../model/finding';
 import { type Problem, parseProfile } from '../parse';
+import { LONGEST_LINE } from '../schemaParts';
 import type { Note } from './notes';
 import { type Setting, type Settings, type Value, isEmpty } from './settings';
 
@@ -49,6 +50,8 @@ export class Section {
 
   text(key: string): string | undefined {
     const value = this.value(key);
+    if (typeof value === 'string' && value.length > LONGEST_LINE)
+      throw this.unusable(key, `The value is longer than ${LONGEST_LINE / 1024} KiB.`, 'Shorten it.');
     if (value === null || typeof value === 'string') return value?.trim();
     throw this.unusable(key, 'One value is needed here.', 'Put it in quotes if it holds : [ or {.');
   }

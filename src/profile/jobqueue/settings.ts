@@ -1,9 +1,10 @@
 /** Reads Dask's configuration files, and merges them as Dask does. Every scalar stays the text that was typed. */
-import { LineCounter, isAlias, isMap, isScalar, isSeq, parseDocument } from 'yaml';
+import { LineCounter, isAlias, isMap, isScalar, isSeq } from 'yaml';
 import { type MusterError, failure } from '../../model/finding';
 import type { ConfigFile } from '../../model/site';
-import { spanOf } from '../locate';
-import { SYNTAX_FIX } from '../parse';
+import { parseBounded } from '../boundedYaml';
+import { resolved, spanOf } from '../locate';
+import { explainSyntax } from '../parse';
 import { withoutPasteMarks } from '../pasted';
 
 export type Value = string | null | Value[] | Settings;
@@ -22,8 +23,7 @@ export interface Setting {
 }
 
 const SECTION_KEY_DEPTH = 2;
-const MOST_DEPTH = 32;
-const MOST_NODES = 100_000;
+const MOST_REPEATS_NAMED = 10;
 
 export function readSettings(files: readonly ConfigFile[]): Settings {
   return files.map(readFile).reduce(merged, new Map<string, Setting>());
@@ -55,8 +55,7 @@ function merged(earlier: Settings, later: Settings): Settings {
 
 function readFile({ name, text }: ConfigFile): Settings {
   const lineCounter = new LineCounter();
-  const options = { schema: 'failsafe', uniqueKeys: false, prettyErrors: false, lineCounter };
-  const document = parseDocument(withoutPasteMarks(text), options);
+  const document = parseBounded(withoutPasteMarks(text), { lineCounter });
   const lineOf = (node: unknown): number => lineCounter.linePos(spanOf(node)[0]).line;
   const fault = (line: number, message: string, fix: string): MusterError =>
     failure('import-failed', `${name}:${line}: ${message}`, fix);
@@ -66,22 +65,18 @@ function readFile({ name, text }: ConfigFile): Settings {
     const { line } = lineCounter.linePos(syntax.pos[0]);
     throw syntax.code === 'MULTIPLE_DOCS'
       ? fault(line, 'A second YAML document starts here, and Dask reads only one.', 'Remove the `---` line.')
-      : fault(line, `${syntax.message.replace(/\.$/, '')}.`, SYNTAX_FIX);
+      : fault(line, ...explainSyntax(syntax));
   }
 
-  let nodes = 0;
-  const valueOf = (node: unknown, depth: number, nesting: number): Value => {
-    nodes += 1;
-    if (nesting > MOST_DEPTH || nodes > MOST_NODES)
-      throw fault(lineOf(node), 'The values nest or repeat without end.', 'Use no *alias inside its own &anchor.');
+  const valueOf = (node: unknown, depth: number): Value => {
     if (isAlias(node)) {
-      const target = node.resolve(document);
+      const target = resolved(document, node);
       if (!target) throw fault(lineOf(node), `*${node.source} has no anchor.`, 'Define it first, or quote the value.');
-      return valueOf(target, depth, nesting + 1);
+      return valueOf(target, depth);
     }
     if (isScalar(node))
       return node.type === 'PLAIN' && /^(|~|null|Null|NULL)$/.test(node.source ?? '') ? null : (node.source ?? null);
-    if (isSeq(node)) return node.items.map((item) => valueOf(item, depth, nesting + 1));
+    if (isSeq(node)) return node.items.map((item) => valueOf(item, depth));
     if (!isMap(node)) return null;
 
     const inherited: Settings[] = [];
@@ -91,18 +86,18 @@ function readFile({ name, text }: ConfigFile): Settings {
       const key = isScalar(pair.key) ? (pair.key.source ?? '') : String(pair.key);
       const line = lineOf(pair.key);
       if (key === '<<') {
-        inherited.unshift(...[valueOf(pair.value, depth, nesting + 1)].flat().filter((it) => it instanceof Map));
+        inherited.unshift(...[valueOf(pair.value, depth)].flat().filter((it) => it instanceof Map));
         continue;
       }
       const filed = depth <= SECTION_KEY_DEPTH ? plainKey(key) : key;
       const repeats = lines.get(filed) ?? [];
-      lines.set(filed, [...repeats, line]);
-      own.set(filed, { key, place: `${name}:${line}`, value: valueOf(pair.value, depth + 1, nesting + 1), repeats });
+      lines.set(filed, [...repeats.slice(1 - MOST_REPEATS_NAMED), line]);
+      own.set(filed, { key, place: `${name}:${line}`, value: valueOf(pair.value, depth + 1), repeats });
     }
     return new Map([...inherited.reverse(), own].flatMap((settings) => [...settings]));
   };
 
-  const root = valueOf(document.contents, 0, 0) ?? new Map<string, Setting>();
+  const root = valueOf(document.contents, 0) ?? new Map<string, Setting>();
   if (root instanceof Map) return root;
   throw fault(1, 'This is not a Dask configuration.', 'Choose a file with a top-level `jobqueue:` key.');
 }

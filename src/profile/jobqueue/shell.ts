@@ -59,7 +59,7 @@ export function pythonOf(section: Section, prologue: readonly string[]): Prepare
 export function spillFolder(path: string | undefined, prologue: readonly string[]): Prepared {
   if (path === undefined) return { value: undefined, setup: [] };
   const isUnexported = [...path.matchAll(VARIABLE)].some(([, bare, braced]) =>
-    new RegExp(`(^|;)\\s*${bare ?? braced}=`, 'm').test(prologue.join('\n')),
+    new RegExp(`(^|;)[ \\t]*${bare ?? braced}=`, 'm').test(prologue.join('\n')),
   );
   if (!isUnexported && !/[$`"'\\]/.test(path.replace(VARIABLE, ''))) return { value: path, setup: [] };
   return { value: `$${SPILL_VARIABLE}`, setup: [`export ${SPILL_VARIABLE}=${path}`] };

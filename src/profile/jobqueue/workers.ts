@@ -1,7 +1,7 @@
 /** A section's worker processes, in a pool's keys. */
-import { split } from 'shlex';
 import { STOCK_WORKER, flagValue } from '../../model/spec';
 import { deriveProcesses } from '../resolve';
+import { splitWords } from '../values';
 import { type Bytes, parseCount } from './amounts';
 import type { Section } from './section';
 
@@ -73,7 +73,7 @@ function argumentsOf(section: Section): string[] {
   const line = section.list(ARGS).join(' ');
   let args: string[];
   try {
-    args = split(line);
+    args = splitWords(line);
   } catch {
     throw section.unusable(ARGS, 'A quote is not closed.', 'Close it.');
   }
