@@ -9,7 +9,7 @@ muster_init() { # LAUNCH_ID IS_SINGLE_NODE [PYTHON], with the packed runtime on 
   export PATH=/databricks/python/bin:/databricks/python3/bin:$PATH MUSTER_DIRECTORY=${HOME:-/}
   [[ -w /local_disk0 ]] && mkdir -p /local_disk0/tmp && export TMPDIR=/local_disk0/tmp
   local python role=courier
-  python=$(command -v "${3:-python3}" || command -v python3 || command -v python) || {
+  python=$(command -v -- "${3:-python3}" || command -v python3 || command -v python) || {
     echo "muster: there is no Python at /databricks/python/bin, or on PATH, on $(uname -n)" >&2
     return 1
   }

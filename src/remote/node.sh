@@ -46,11 +46,11 @@ muster_note start "\"host\":\"$muster_host\",\"pid\":$$" || exit 1
 
   muster_python=${MUSTER_PYTHON:-$(command -v python || echo python3)}
   [[ $muster_python != \~/* ]] || muster_python=$HOME/${muster_python#??}
-  if ! command -v "$muster_python" >/dev/null; then
+  if ! command -v -- "$muster_python" >/dev/null; then
     echo "muster: there is no Python at $muster_python on $muster_host" >&2
     exit 127
   fi
-  exec "$muster_python" "$MUSTER_RUN/runtime/muster_node/__main__.py" "${muster_arguments[@]}"
+  exec -- "$muster_python" "$MUSTER_RUN/runtime/muster_node/__main__.py" "${muster_arguments[@]}"
 )
 status=$?
 muster_note exit "\"status\":$status"

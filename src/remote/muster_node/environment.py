@@ -13,6 +13,7 @@ from muster.access import tls_files
 
 REQUIRE_ENCRYPTION = "DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION"
 VARIABLE = re.compile(r"\$(?:(\$)|([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
+LONGEST_VALUE = 128 * 1024
 
 
 def expand(text: str, variables: Mapping[str, str], strict: bool = False) -> str:
@@ -22,6 +23,9 @@ def expand(text: str, variables: Mapping[str, str], strict: bool = False) -> str
         name = match[2] or match[3]
         return match[1] or (variables[name] if strict else variables.get(name, ""))
 
+    # Variables that each repeat the one before would otherwise fill the node's memory.
+    if sum(len(value(match)) for match in VARIABLE.finditer(text)) > LONGEST_VALUE:
+        sys.exit("muster: a value in env or local-directory expands to over 128 KiB, which Linux cannot pass on")
     return VARIABLE.sub(value, text)
 
 

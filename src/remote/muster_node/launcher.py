@@ -42,7 +42,12 @@ def parse(arguments: list[str]) -> Namespace:
     workers.add_argument("--command", action="append", required=True, help="one word; -m stands for `python -m`")
 
     split = arguments.index("--") if "--" in arguments else len(arguments)
-    return parser.parse_args(arguments[:split], Namespace(worker_args=arguments[split + 1 :]))
+    options = parser.parse_args(arguments[:split], Namespace(worker_args=arguments[split + 1 :]))
+    # In Python 3.11 and some others, argparse makes an empty list of the value in `--command=--`.
+    options.command = ["--" if word == [] else word for word in options.command]
+    if options.local_directory == []:
+        options.local_directory = "--"
+    return options
 
 
 def main() -> int:
