@@ -34,7 +34,7 @@ export function faulted(
 }
 
 export function exited(status: number | null): Verdict & Pick<QueueStatus, 'exitStatus'> {
-  return { ...plainly(status === 0 ? 'completed' : 'failed'), exitStatus: status };
+  return { ...plainly(status === 0 ? 'completed' : 'failed'), exitStatus: Number.isInteger(status) ? status : null };
 }
 
 export function bashScript(prefix: string, directives: readonly string[], body: readonly string[]): string[] {
@@ -56,7 +56,7 @@ export function withOwnDirectives(
 
 /** For PBS and Grid Engine, where `-l` holds a list. Any count of GPUs is the same resource, but `gpu_type` is not one. */
 export function qsubSubjects(directive: string): string[] {
-  return directive.split(/\s+(?=-[A-Za-z])/).flatMap((part) => {
+  return directive.split(/(?<!\s)\s+(?=-[A-Za-z])/).flatMap((part) => {
     const [, option = part, list = ''] = /^(-[lW])\s*(.*)/.exec(part) ?? /^(\S+)/.exec(part) ?? [];
     const names = list.split(',').map((entry) =>
       entry
@@ -110,7 +110,7 @@ export function formatClock(seconds: number): string {
 
 /** `[[hours:]minutes:]seconds`; nothing for anything else, such as `INFINITY`. */
 export function parseClock(text = ''): number | undefined {
-  return /^\d+(:\d*){0,2}$/.test(text)
+  return /^\d{1,15}(:\d{0,15}){0,2}$/.test(text)
     ? text.split(':').reduce((total, part) => total * 60 + Number(part), 0)
     : undefined;
 }

@@ -1,27 +1,31 @@
 /** Reads the job ClassAds that condor_q and condor_history print as JSON. */
+import * as z from 'zod';
 import type { JobFault } from '../../../model/observation';
 import { AWAITS_SCHEDULER, type Verdict, exited, faulted, plainly } from '../common';
 import type { QueueRow } from '../dialect';
 
-interface Ad {
-  readonly ClusterId?: number;
-  readonly ProcId?: number;
-  readonly JobStatus?: number;
-  readonly NumJobStarts?: number;
-  readonly HoldReason?: string;
-  readonly HoldReasonCode?: number;
-  readonly RemoveReason?: string;
-  readonly ExitCode?: number;
-  readonly ExitSignal?: number;
-  readonly RemoteHost?: string;
-  readonly AllowedExecuteDuration?: number;
-  readonly MusterScript?: string;
-}
+/** Any attribute may be undefined, or an expression, which is printed as text. */
+const NUMBER = z.number().optional().catch(undefined);
+const TEXT = z.string().optional().catch(undefined);
+const AD = z.object({
+  ClusterId: z.number(),
+  ProcId: NUMBER,
+  JobStatus: NUMBER,
+  NumJobStarts: NUMBER,
+  HoldReason: TEXT,
+  HoldReasonCode: NUMBER,
+  RemoveReason: TEXT,
+  ExitCode: NUMBER,
+  ExitSignal: NUMBER,
+  RemoteHost: TEXT,
+  AllowedExecuteDuration: NUMBER,
+  MusterScript: TEXT,
+});
+const ADS = z.array(AD);
 
-export const ATTRIBUTES: readonly (keyof Ad)[] = [
-  ...(['ClusterId', 'ProcId', 'JobStatus', 'NumJobStarts', 'HoldReason', 'HoldReasonCode', 'RemoveReason'] as const),
-  ...(['ExitCode', 'ExitSignal', 'RemoteHost', 'AllowedExecuteDuration', 'MusterScript'] as const),
-];
+type Ad = z.infer<typeof AD>;
+
+export const ATTRIBUTES = Object.keys(AD.shape);
 
 const STATUS = { idle: 1, running: 2, removed: 3, completed: 4, held: 5, transferring: 6, suspended: 7 };
 const HELD = { byUser: 1, atSubmission: 15, jobDuration: 46, executeDuration: 47 };
@@ -30,19 +34,18 @@ const HELD_AT_A_LIMIT = [3, 21, 26, 34];
 
 /** With no job, nothing at all is printed. */
 export function parseAds(stdout: string): QueueRow[] | undefined {
-  let ads: unknown;
+  let ads: Ad[];
   try {
-    ads = JSON.parse(stdout.trim() || '[]');
+    ads = ADS.parse(JSON.parse(stdout.trim() || '[]'));
   } catch {
     return undefined;
   }
-  if (!Array.isArray(ads) || !ads.every((ad: Ad | null) => ad?.ClusterId !== undefined)) return undefined;
-  return (ads as Ad[]).map((ad) => ({
+  return ads.map((ad) => ({
     id: `${ad.ClusterId}.${ad.ProcId}`,
     submissionId: String(ad.ClusterId),
     script: ad.MusterScript ?? '',
-    nodes: ad.RemoteHost ? [ad.RemoteHost.replace(/.*@/, '')] : [],
-    walltime: Number(ad.AllowedExecuteDuration) || undefined,
+    nodes: ad.RemoteHost ? [ad.RemoteHost.replace(/^.*@/s, '')] : [],
+    walltime: ad.AllowedExecuteDuration || undefined,
     exitStatus: null,
     ...interpret(ad),
   }));

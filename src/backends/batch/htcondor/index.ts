@@ -74,5 +74,5 @@ function commands({ name, job, arraySize, script, log, after }: JobRequest): str
     `error = ${output}`,
   ];
   // `request_memory`, `RequestMemory` and `+RequestMemory` are one thing.
-  return withOwnDirectives(generated, job, (line) => [line.replace(/^\+|^my\.|_|\s*=.*/gi, '').toLowerCase()]);
+  return withOwnDirectives(generated, job, (line) => [line.replace(/^\+|^my\.|_|(?<!\s)\s*=.*/gi, '').toLowerCase()]);
 }

@@ -75,7 +75,7 @@ function directives({ name, job, arraySize, log, after }: JobRequest): string[] 
 
 /** Several `-R` add up, so only one with a `span`, or a bare one among the skipped, stands for ours. */
 function subjectsOf(directive: string): string[] {
-  return directive.split(/\s+(?=-[A-Za-z])/).flatMap((part) => {
+  return directive.split(/(?<!\s)\s+(?=-[A-Za-z])/).flatMap((part) => {
     const [option = '', ...values] = part.split(/\s+/);
     if (option !== '-R') return [option];
     return [

@@ -1,4 +1,5 @@
 /** Reads what bjobs and bqueues print. */
+import * as z from 'zod';
 import type { JobFault } from '../../../model/observation';
 import type { Queue } from '../../../model/site';
 import { AWAITS_SCHEDULER, type Verdict, bareQueue, exited, faulted, parseClock, plainly } from '../common';
@@ -11,6 +12,9 @@ export const JOB_FIELDS = [
 
 type Listed = Readonly<Record<string, string | undefined>>;
 
+const FIELD = z.string().or(z.number().transform(String)).optional().catch(undefined);
+const RECORD_LIST = z.array(z.record(z.string(), FIELD));
+
 const KILLED_FOR: readonly (readonly [RegExp, JobFault])[] = [
   [/^TERM_(RUNLIMIT|CPULIMIT|DEADLINE|WINDOW)/, 'walltime-exceeded'],
   [/^TERM_(MEMLIMIT|SWAP)/, 'out-of-memory'],
@@ -20,7 +24,7 @@ const KILLED_FOR: readonly (readonly [RegExp, JobFault])[] = [
 const CANCELLED = /^TERM_(FORCE_|BUCKET_)?(OWNER|ADMIN|KILL)/;
 
 export function parseJobs(stdout: string): QueueRow[] | undefined {
-  if (/^\s*(No (\w+ )?job found\s*)?$/.test(stdout)) return [];
+  if (/^(No (\w+ )?job found)?$/.test(stdout.trim())) return [];
   return recordsIn(stdout)?.flatMap((job) => {
     const { JOBID: submissionId, JOBINDEX: index, EXEC_HOST: hosts = '', JOB_DESCRIPTION: script = '' } = job;
     if (!submissionId || !job.STAT) return [];
@@ -36,7 +40,8 @@ export function parseQueues(stdout: string): Queue[] {
   return stdout.split(/^(?=QUEUE: )/m).flatMap((text) => {
     const name = /^QUEUE: (\S+)/.exec(text)?.[1];
     const most = text.split('MAXIMUM LIMITS').at(text.includes('DEFAULT LIMITS') ? 1 : -1) ?? '';
-    const walltime = Number(/\bRUNLIMIT *\n.*?([\d.]+) min(?: of \S+)? *$/m.exec(most)?.[1]) * 60 || null;
+    const walltime =
+      Number(/\bRUNLIMIT *\n.*?(?<![\d.])([\d.]{1,15}) min(?: of \S+)? *$/m.exec(most)?.[1]) * 60 || null;
     const isDefault = /This is (the|one of the) default queue/.test(text);
     return name === undefined ? [] : [bareQueue({ name, isDefault, isOpen: /\bOpen:/.test(text), walltime })];
   });
@@ -46,7 +51,7 @@ function recordsIn(stdout: string): readonly Listed[] | undefined {
   try {
     // A busy LSF says so on the same stream, before the answer.
     const { JOBS, RECORDS } = JSON.parse(stdout.slice(stdout.indexOf('{'))) as { JOBS?: number; RECORDS?: unknown };
-    return Array.isArray(RECORDS) ? (RECORDS as Listed[]) : JOBS === 0 ? [] : undefined;
+    return Array.isArray(RECORDS) ? RECORD_LIST.parse(RECORDS) : JOBS === 0 ? [] : undefined;
   } catch {
     return undefined;
   }
@@ -55,7 +60,8 @@ function recordsIn(stdout: string): readonly Listed[] | undefined {
 /** Minutes, as in `90.0` or `90.0/host`, or `01:30:00` where LSB_HMS_TIME_FORMAT is set. */
 function parseLimit(text: string): number | undefined {
   const [limit = ''] = text.split('/');
-  return (limit.includes(':') ? parseClock(limit) : parseFloat(limit) * 60) || undefined;
+  const seconds = limit.includes(':') ? parseClock(limit) : parseFloat(limit) * 60;
+  return seconds && Number.isFinite(seconds) ? seconds : undefined;
 }
 
 function interpret(job: Listed): Verdict & { exitStatus?: number | null } {

@@ -1,4 +1,5 @@
 /** Reads `qstat -f`. Exit statuses below zero are from OpenPBS's job.h. */
+import { lookUp } from '../../../model/collections';
 import type { JobFault } from '../../../model/observation';
 import type { Queue } from '../../../model/site';
 import { AWAITS_SCHEDULER, type Verdict, bareQueue, exited, faulted, parseClock, plainly } from '../common';
@@ -70,7 +71,7 @@ function interpret(job: Attributes): Verdict & { exitStatus?: number | null } {
 /** A script that catches qdel's signal exits as it likes, so only the substate tells that it was deleted. */
 function ending({ Exit_status: given, substate }: Attributes): Verdict & { exitStatus?: number | null } {
   if (given === undefined) return plainly('cancelled');
-  const [status, fault, reason] = [Number(given), KILLED_FOR[given], `Exit_status ${given}`];
+  const [status, fault, reason] = [Number(given), lookUp(KILLED_FOR, given), `Exit_status ${given}`];
   if (fault) return faulted('failed', fault, reason);
   if (substate === DELETED_SUBSTATE) return plainly('cancelled');
   if (KILLED_FOR_CORES.includes(given)) return plainly('failed', reason, 'it used more cores than it asked for');

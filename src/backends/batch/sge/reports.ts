@@ -1,27 +1,31 @@
 /** Reads what qstat, qacct and qconf print. */
 import { XMLParser } from 'fast-xml-parser';
-import { range } from '../../../model/collections';
+import * as z from 'zod';
+import { range, sum } from '../../../model/collections';
 import type { Queue } from '../../../model/site';
+import { MAX_JOBS_PER_POOL } from '../../../model/spec';
 import { AWAITS_SCHEDULER, type Verdict, bareQueue, exited, faulted, parseClock, plainly } from '../common';
 import type { QueueRow } from '../dialect';
+import { unfold } from '../unfold';
 
-interface Listed {
-  readonly JB_job_number: string;
-  readonly state: string;
-  readonly queue_name?: string;
-  readonly tasks?: string;
-  readonly hard_request?: readonly { readonly name: string; readonly '#text': string }[];
-}
-
-interface Section {
-  readonly job_list?: readonly Listed[];
-  readonly 'Queue-List'?: readonly Section[];
-}
+const LISTED = z.object({
+  JB_job_number: z.string(),
+  state: z.string(),
+  queue_name: z.string().optional(),
+  tasks: z.string().optional(),
+  hard_request: z.array(z.object({ name: z.string(), '#text': z.string() }).nullable().catch(null)).optional(),
+});
+/** An element with nothing in it is read as text. */
+const EMPTY = z.literal('').transform(() => undefined);
+const QUEUE = z.object({ job_list: z.array(LISTED).optional() });
+const SECTION = QUEUE.extend({ 'Queue-List': z.array(QUEUE.or(EMPTY)).optional() })
+  .or(EMPTY)
+  .optional();
+const LISTING = z.object({ job_info: z.object({ queue_info: SECTION, job_info: SECTION }).or(EMPTY) });
 
 const LISTS = ['job_list', 'Queue-List', 'hard_request'];
 const NOT_ASKED_FOR = /not contained in its hard queue list/;
 const CLOCK_SLACK_SECONDS = 5;
-const MOST_TASKS = 100_000;
 const END_OF_XML = '</job_info>';
 const xml = new XMLParser({
   parseTagValue: false,
@@ -34,25 +38,31 @@ const xml = new XMLParser({
 export function parseJobs(stdout: string): QueueRow[] | undefined {
   const end = stdout.lastIndexOf(END_OF_XML) + END_OF_XML.length;
   if (end < END_OF_XML.length) return undefined;
-  const { job_info: root } = xml.parse(stdout.slice(0, end)) as { job_info?: Record<string, Section | undefined> };
+  const jobs = jobsIn(stdout.slice(0, end));
+  if (!jobs) return undefined;
   const details = new Map(recordsOf(stdout.slice(end)).map((text) => [field(text, 'job_number:'), text]));
-  const jobsIn = (section: Section | undefined): Listed[] => [
-    ...(section?.job_list ?? []),
-    ...(section?.['Queue-List'] ?? []).flatMap(jobsIn),
-  ];
-  return [root?.queue_info, root?.job_info].flatMap(jobsIn).flatMap((job) => {
+  return unfold(jobs, (job) => {
     const { JB_job_number: submissionId, state, queue_name: queue = '', tasks, hard_request: requests } = job;
     const detail = details.get(submissionId) ?? '';
     const row = {
       ...interpret(state, detail),
       ...{ submissionId, script: field(detail, 'script_file:') ?? '', exitStatus: null },
-      nodes: queue.includes('@') ? [queue.replace(/.*@/, '')] : [],
-      walltime: parseClock(requests?.find(({ name }) => name === 'h_rt')?.['#text']),
+      nodes: queue.includes('@') ? [queue.replace(/^.*@/s, '')] : [],
+      walltime: parseClock(requests?.find((request) => request?.name === 'h_rt')?.['#text']),
     };
-    return tasks
-      ? expand(tasks).map((task) => ({ ...row, id: `${submissionId}.${task}` }))
-      : [{ ...row, id: submissionId }];
+    return { row, ids: tasks ? expand(tasks).map((task) => `${submissionId}.${task}`) : [submissionId] };
   });
+}
+
+function jobsIn(text: string): z.infer<typeof LISTED>[] | undefined {
+  try {
+    const { job_info: root } = LISTING.parse(xml.parse(text));
+    return [root?.queue_info, root?.job_info]
+      .flatMap((section) => [section, ...(section?.['Queue-List'] ?? [])])
+      .flatMap((holder) => holder?.job_list ?? []);
+  } catch {
+    return undefined;
+  }
 }
 
 /** `failed` codes are from sge_status(5). */
@@ -60,7 +70,7 @@ export function parseAccounting(stdout: string): QueueRow[] {
   return recordsOf(stdout).flatMap((text) => {
     const [submissionId, task, failed = '0'] = ['jobnumber', 'taskid', 'failed'].map((name) => field(text, name));
     if (submissionId === undefined) return [];
-    const [code, why = failed] = failed.split(/ *: /);
+    const [code, why = failed] = failed.split(/(?<! ) *: /);
     const status = parseInt(field(text, 'exit_status') ?? '');
     const verdict =
       /enforced .*limit/.test(why) || code === '37'
@@ -89,7 +99,7 @@ export function parseQueues(stdout: string): Queue[] {
     const name = field(text, 'qname');
     return name === undefined ? [] : [{ name, walltime: parseClock(field(text, 'h_rt')) ?? null }];
   });
-  const longest = Math.max(...queues.map(({ walltime }) => walltime ?? Infinity));
+  const longest = queues.reduce((most, { walltime }) => Math.max(most, walltime ?? Infinity), 0);
   const general = queues.find(({ walltime }) => (walltime ?? Infinity) === longest);
   return queues.map((queue) => bareQueue({ ...queue, isOpen: true, isDefault: queue === general }));
 }
@@ -125,12 +135,14 @@ function interpret(state: string, detail: string): Verdict {
   return plainly('pending', why ? state : null, why ?? null);
 }
 
-/** Such as `1,4-10:2`. */
-function expand(tasks: string): number[] {
-  return tasks.split(',').flatMap((part) => {
+/** Such as `1,4-10:2`. An array that is larger than any of Muster's stays as it is. */
+function expand(tasks: string): (number | string)[] {
+  const spans = tasks.split(',').map((part) => {
     const [first = 1, last = first, step = 1] = part.split(/[-:]/).map(Number);
-    return range(Math.min(MOST_TASKS, Math.floor((last - first) / step) + 1) || 0).map((at) => first + at * step);
+    return { first, step, count: Math.max(0, Math.floor((last - first) / step) + 1) || 0 };
   });
+  if (sum(spans.map(({ count }) => count)) > MAX_JOBS_PER_POOL) return [tasks];
+  return spans.flatMap(({ first, step, count }) => range(count).map((at) => first + at * step));
 }
 
 function recordsOf(text: string): string[] {
@@ -138,5 +150,5 @@ function recordsOf(text: string): string[] {
 }
 
 function field(text: string, name: string): string | undefined {
-  return new RegExp(`^${name} +(.*?) *$`, 'm').exec(text)?.[1];
+  return new RegExp(`^${name} +(.*)`, 'm').exec(text)?.[1]?.trimEnd();
 }

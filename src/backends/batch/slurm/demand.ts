@@ -5,7 +5,7 @@ import { directives, optionOf } from './directives';
 
 export function demandOf(job: JobSpec): Demand {
   const written = directives({ name: '', job, arraySize: null, script: '', log: () => '', after: null }).flatMap(
-    (line) => line.split(/\s+(?=-)/),
+    (line) => line.split(/(?<!\s)\s+(?=-)/),
   );
   const options = new Map(written.map((word) => [optionOf(word), word.replace(/^(--[\w-]+|-\w)[=\s]*|["']/g, '')]));
   const value = (option: string): string => options.get(option) ?? '';
@@ -25,7 +25,7 @@ export function demandOf(job: JobSpec): Demand {
 
 /** `minutes[:seconds]`, `hours:minutes:seconds` or `days-hours[:minutes[:seconds]]`; nothing for `infinite`. */
 export function parseTime(text: string): number | undefined {
-  const [, days, clock] = /^(?:(\d+)-)?(\d+(?::\d+){0,2})$/.exec(text.trim()) ?? [];
+  const [, days, clock] = /^(?:(\d{1,15})-)?(\d{1,15}(?::\d{1,15}){0,2})$/.exec(text.trim()) ?? [];
   if (clock === undefined) return undefined;
   const parts = clock.split(':').map(Number);
   const [hours = 0, minutes = 0, seconds = 0] = days === undefined && parts.length < 3 ? [0, ...parts] : parts;

@@ -1,18 +1,36 @@
-import { range } from '../../../model/collections';
+import { range, sum } from '../../../model/collections';
+import { MAX_JOBS_PER_POOL } from '../../../model/spec';
 
-/** Expands Slurm's `node[01-03,7],gpu1`. */
+const LONGEST_NAME = 255;
+const SPAN = /^(\d{1,15})(?:-(\d{1,15}))?$/;
+
+/** Expands Slurm's `node[01-03,7],gpu1`. A list that is larger than any job or array of Muster's stays as it is. */
 export function expandHostlist(list: string): string[] {
-  return (list.match(/(?:[^,[]|\[[^\]]*\])+/g) ?? []).flatMap(expandName);
+  const names: string[] = [];
+  for (const name of list.match(/(?:[^,[]|\[[^[\]]*\])+/g) ?? []) {
+    const expanded = expandName(name, MAX_JOBS_PER_POOL - names.length);
+    if (!expanded) return [list];
+    names.push(...expanded);
+  }
+  return names;
 }
 
-function expandName(name: string): string[] {
-  const [, before, ranges, after = ''] = /^([^[]*)\[([\d,-]+)\](.*)$/.exec(name) ?? [];
-  if (ranges === undefined) return [name];
-  const numbers = ranges.split(',').flatMap((part) => {
-    const [first = '', last = first] = part.split('-');
-    return range(Number(last) - Number(first) + 1).map((step) =>
-      String(Number(first) + step).padStart(first.length, '0'),
+/** Undefined if there would be more than `most`. */
+function expandName(name: string, most: number): string[] | undefined {
+  const [start = '', ...rest] = name.split(/\[([\d,-]+)\]/);
+  if (name.replace(/\[[\d,-]+\]/g, '0').length > LONGEST_NAME) return [name];
+  let names = [start];
+  for (let at = 0; at < rest.length; at += 2) {
+    const spans = (rest[at] ?? '').split(',').map((part) => {
+      const [, first = '', last = first] = SPAN.exec(part) ?? [];
+      return { first, count: first === '' ? 0 : Math.max(0, Number(last) - Number(first) + 1) };
+    });
+    if (names.length * sum(spans.map(({ count }) => count)) > most) return undefined;
+    const numbers = spans.flatMap(({ first, count }) =>
+      range(count).map((step) => String(Number(first) + step).padStart(first.length, '0')),
     );
-  });
-  return numbers.flatMap((number) => expandName(after).map((rest) => `${before}${number}${rest}`));
+    if (numbers.length === 0) return [name];
+    names = names.flatMap((before) => numbers.map((number) => `${before}${number}${rest[at + 1]}`));
+  }
+  return names;
 }

@@ -4,6 +4,7 @@ import { linesOf } from '../../../model/finding';
 import type { Queue } from '../../../model/site';
 import { bashScript, blaming } from '../common';
 import type { Dialect, QueueRow } from '../dialect';
+import { type Folded, unfold } from '../unfold';
 import { expandHostlist } from './hostlist';
 import { demandOf, parseTime } from './demand';
 import { directives, overridingVariables } from './directives';
@@ -91,36 +92,41 @@ function parseQueues(stdout: string): Queue[] {
     isOpen: kinds[0][2] === 'up',
     walltime: parseTime(kinds[0][1] ?? '') ?? null,
     nodesPerJob: parseRange(kinds[0][7] ?? ''),
-    coresPerNode: Number(kinds[0][8]) || null,
+    coresPerNode: countIn(kinds[0][8]) || null,
     nodeKinds: kinds.map(([, , , nodes = '', cores = '', memory = '', gres = '']) => {
       const gpus = [...gres.matchAll(/(?:^|,)gpu:(?:([^:,(]+):)?(\d+)(?=$|[,(])/g)];
       return {
-        count: parseInt(nodes),
-        cores: parseInt(cores),
-        memory: parseInt(memory) * 1024 ** 2,
-        gpus: sum(gpus.map(([, , amount]) => Number(amount))),
+        count: countIn(nodes),
+        cores: countIn(cores),
+        memory: countIn(memory) * 1024 ** 2,
+        gpus: sum(gpus.map(([, , amount]) => countIn(amount))),
         gpuModel: gpus[0]?.[1] ?? null,
       };
     }),
   }));
 }
 
+/** sinfo may add a `+`. Zero for what is no number. */
+function countIn(text = ''): number {
+  return Number(/^\s*\d{1,15}/.exec(text)?.[0] ?? 0);
+}
+
 /** Such as `1-infinite`, `2-16` or `4`. A large number is abbreviated, as in `1-2K`, and then counts as no limit. */
 function parseRange(text: string): Queue['nodesPerJob'] {
   const [fewest, most = fewest] = text.split('-');
-  return [Number(fewest) || 1, Number(most) || null];
+  return [countIn(fewest) || 1, (Number(most) && countIn(most)) || null];
 }
 
 function parseListing(stdout: string): QueueRow[] | undefined {
   const lines = linesOf(stdout).filter((line) => !line.startsWith('CLUSTER:'));
-  const rows = lines.flatMap(parseRow);
-  return rows.length === 0 && lines.length > 0 ? undefined : rows;
+  const rows = unfold(lines, parseRow);
+  return rows?.length === 0 && lines.length > 0 ? undefined : rows;
 }
 
-function parseRow(line: string): QueueRow[] {
+function parseRow(line: string): Folded | undefined {
   const [id = '', submissionId = '', state = '', waitStatus = '', timeLeft = '', nodes = '', reason = '', ...script] =
     line.trimEnd().split('|').slice(0, -1);
-  if (!/^\d+$/.test(submissionId) || script.length === 0) return [];
+  if (!/^\d+$/.test(submissionId) || script.length === 0) return undefined;
   const status = interpretSlurmState(state, reason);
   const raw = Number(waitStatus);
   const exitStatus =
@@ -134,5 +140,5 @@ function parseRow(line: string): QueueRow[] {
     script: script.join('|'),
   };
   // Tasks cancelled before they started stay folded, even with --array.
-  return expandHostlist(id.replace(/%\d+/, '')).map((taskId) => ({ ...row, id: taskId }));
+  return { row, ids: expandHostlist(id.replace(/%\d+/, '')) };
 }

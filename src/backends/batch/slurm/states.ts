@@ -1,4 +1,5 @@
 /** Slurm's job states and reason codes, from squeue(1), in Muster's terms. */
+import { lookUp } from '../../../model/collections';
 import type { JobFault } from '../../../model/observation';
 import type { JobState } from '../../../model/snapshot';
 import type { QueueStatus } from '../dialect';
@@ -48,7 +49,7 @@ export function interpretSlurmState(
   slurmState: string,
   slurmReason: string,
 ): Omit<QueueStatus, 'nodes' | 'exitStatus'> {
-  const ending = ENDINGS[slurmState];
+  const ending = lookUp(ENDINGS, slurmState);
   if (ending) return { state: 'failed', reason: slurmState, explanation: ending[0], fault: ending[1] ?? null };
 
   const state = STATES.find(([pattern]) => pattern.test(slurmState))?.[1];
