@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { failure } from '../model/finding';
 import type { SshTarget } from './sshConfig';
 import type { Prompter } from './transport';
-import { wildcard } from './wildcard';
+import { matchesWildcard } from './wildcard';
 
 export interface KnownKey {
   readonly type: string;
@@ -35,7 +35,7 @@ export function findKnownKeys(text: string, file: string, name: string, kind: Ki
 function namesHost(hosts: string, name: string): boolean {
   const [, salt, hash] = /^\|1\|(.+)\|(.+)$/.exec(hosts) ?? [];
   if (salt) return createHmac('sha1', Buffer.from(salt, 'base64')).update(name).digest('base64') === hash;
-  const matching = hosts.split(',').filter((pattern) => wildcard(pattern.replace(/^!/, '')).test(name));
+  const matching = hosts.split(',').filter((pattern) => matchesWildcard(pattern.replace(/^!/, ''), name));
   return matching.length > 0 && !matching.some((pattern) => pattern.startsWith('!'));
 }
 

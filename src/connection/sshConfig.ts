@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { homedir, hostname, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { groupBy } from '../model/collections';
+import { groupBy, lookUp } from '../model/collections';
 import { failure, linesOf } from '../model/finding';
 
 export interface SshTarget {
@@ -119,7 +119,7 @@ export function readSshSettings(alias: string, output: string): SshTarget {
   };
   const expand = (text: string): string => text.replace(/%(.)/g, (token, letter: string) => tokens[letter] ?? token);
   const path = (text: string): string =>
-    expand(rehome(text)).replace(/\$\{(\w+)\}/g, (_, name: string) => process.env[name] ?? '');
+    expand(rehome(text)).replace(/\$\{(\w+)\}/g, (_, name: string) => lookUp(process.env, name) ?? '');
   // ssh prints these lists unquoted, so only the start of the next path shows where one ends.
   const paths = (key: string): string[] =>
     (one(key)?.split(/ (?=[/~%]|[A-Za-z]:[\\/]|__PROGRAMDATA__)/) ?? []).map(path);
@@ -144,7 +144,7 @@ export function readSshSettings(alias: string, output: string): SshTarget {
     jumps: one('proxyjump')?.split(',') ?? [],
     proxyCommand: proxyCommand && expand(proxyCommand),
     methods: (one('preferredauthentications')?.split(',') ?? Object.keys(METHOD_SETTINGS)).filter(
-      (method) => method in METHOD_SETTINGS && !isOff(METHOD_SETTINGS[method] ?? ''),
+      (method) => Object.hasOwn(METHOD_SETTINGS, method) && !isOff(METHOD_SETTINGS[method] ?? ''),
     ),
     passwordTries: Number(one('numberofpasswordprompts') ?? 3),
     certificateFiles: all('certificatefile').map(path),
@@ -161,7 +161,7 @@ function defaultAgent(): string | undefined {
 
 function namedAgent(setting: string | undefined, path: (text: string) => string): string | undefined {
   const variable = /^\$(\w+)$|^(SSH_AUTH_SOCK)$/.exec(setting ?? '');
-  return variable ? process.env[variable[1] ?? variable[2] ?? ''] : setting && path(setting);
+  return variable ? lookUp(process.env, variable[1] ?? variable[2] ?? '') : setting && path(setting);
 }
 
 /** OpenSSH takes `~` from the password file. Muster, like the editor around it, follows $HOME. */

@@ -7,6 +7,8 @@ import { Trace } from './redactTrace';
 
 /** As in `PW=x`, `--env=PW=x` and `--export=ALL,PW=x`. A value may hold commas, so it runs to the next name. */
 const ASSIGNMENTS = /(?<=^|^-\w|[\s,="'])([A-Za-z_]\w*)=(.+?)(?=,[A-Za-z_]\w*=|$)/gs;
+/** As in `PATH=a LANG=b`. What follows so many is hidden whole. */
+const MOST_CHAINED = 32;
 
 export interface Redaction {
   /** The spec without its secret values. Render scripts from this, since quoting would disguise them. */
@@ -56,12 +58,12 @@ function concealArguments(args: readonly string[], trace: Trace): string[] {
   });
 }
 
-function concealAssignments(text: string, trace: Trace): string {
+function concealAssignments(text: string, trace: Trace, depth = 0): string {
   return trace.shapes(
     text.replace(ASSIGNMENTS, (_, name: string, value: string) => {
-      const shown = trace.variable(name, value);
+      const shown = depth < MOST_CHAINED ? trace.variable(name, value) : trace.secret(value);
       // After a harmless variable there may be others, and before a comma the whole of a secret.
-      if (shown === value) return `${name}=${concealAssignments(value, trace)}`;
+      if (shown === value) return `${name}=${concealAssignments(value, trace, depth + 1)}`;
       for (const part of value.split(/[\s,]+/)) trace.suspect(part);
       return `${name}=${shown}`;
     }),

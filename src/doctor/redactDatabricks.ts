@@ -36,6 +36,6 @@ function concealUrl(text: string, trace: Trace): string {
       trace.secret(login),
     )
     .replace(/(?<=[?&][\w-]+=)[^\s&#]+/g, (value) => trace.suspect(value))
-    .replace(/(?<=:\/\/\S+\/)(?=[a-z_-]*[A-Z\d])[\w-]{16,}(?=\/|$)/g, (step) => trace.secret(step));
+    .replace(/(?=[\w-]{16})(?<=:\/\/\S+\/)(?=[a-z_-]*[A-Z\d])[\w-]{16,}(?=\/|$)/g, (step) => trace.secret(step));
   return trace.phrase(text, trace.shapes(shown));
 }

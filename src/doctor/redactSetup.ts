@@ -5,6 +5,8 @@ import { type Word, splitShell } from './shellCommands';
 
 type Span = Pick<Word, 'start' | 'end'>;
 
+/** A command that nests deeper is hidden whole. */
+const MOST_NESTING = 8;
 const KEYWORD = /^(if|then|elif|else|fi|while|until|do|done|esac|time|[!{}])$/;
 const DECLARES = /^(export|declare|typeset|local|readonly)$/;
 const ASSIGNMENT = /^([A-Za-z_]\w*)\+?=/;
@@ -23,7 +25,7 @@ const HARMLESS_COMMANDS = [
 ];
 
 export function concealShell(text: string, trace: Trace): string {
-  const spans = hiddenSpans(text, trace).sort((a, b) => a.start - b.start);
+  const spans = hiddenSpans(text, trace, 0).sort((a, b) => a.start - b.start);
   let offset = 0;
   // Line by line, since a log or a finding may hold any one line of a longer command.
   const lines = text.split('\n').map((line) => {
@@ -41,24 +43,35 @@ export function concealShell(text: string, trace: Trace): string {
   return lines.join('\n');
 }
 
-function hiddenSpans(text: string, trace: Trace): Span[] {
+function hiddenSpans(text: string, trace: Trace, depth: number): Span[] {
+  if (depth > MOST_NESTING) {
+    for (const word of text.split(/[\s="'`(){}]+/)) trace.suspect(word);
+    return [{ start: 0, end: text.length }];
+  }
   const { commands, prose } = splitShell(text);
   for (const { value } of prose) {
     trace.suspect(value);
     for (const word of value.split(/[\s="',]+/)) trace.suspect(word);
   }
-  return [...prose, ...commands.flatMap((words) => hiddenIn(words, trace))];
+  return [...prose, ...commands.flatMap((words) => hiddenIn(words, trace, depth))];
 }
 
-function hiddenIn(words: readonly Word[], trace: Trace): Span[] {
+function hiddenIn(words: readonly Word[], trace: Trace, depth: number): Span[] {
+  const programAt = words.findIndex(({ written }) => !KEYWORD.test(written) && !ASSIGNMENT.test(written));
+  const lead = programAt < 0 ? words : words.slice(0, programAt);
+  return [
+    ...lead.flatMap((word) => (KEYWORD.test(word.written) ? [] : hiddenInAssignment(word, trace, depth))),
+    ...hiddenInCommand(words.slice(lead.length), trace, depth),
+  ];
+}
+
+function hiddenInCommand(words: readonly Word[], trace: Trace, depth: number): Span[] {
   const [first, ...rest] = words;
   if (!first) return [];
-  if (KEYWORD.test(first.written)) return hiddenIn(rest, trace);
-  if (ASSIGNMENT.test(first.written)) return [...hiddenInAssignment(first, trace), ...hiddenIn(rest, trace)];
   if (DECLARES.test(first.written))
-    return rest.flatMap((word) => (/^-?\w+$/.test(word.value) ? [] : hiddenInAssignment(word, trace)));
+    return rest.flatMap((word) => (/^-?\w+$/.test(word.value) ? [] : hiddenInAssignment(word, trace, depth)));
 
-  const arePlain = words.map((word) => isPlain(word, trace)).every(Boolean);
+  const arePlain = words.map((word) => isPlain(word, trace, depth)).every(Boolean);
   const meant = words.filter(({ written }) => !DISCARDS.test(written));
   const form = meant.map(({ value }) => value.replace(/\s/g, '_')).join(' ');
   const evaluatesOutput = first.value === 'eval' && meant.length === 2 && /^eval \$\([^()]*\)$/.test(form);
@@ -70,10 +83,10 @@ function hiddenIn(words: readonly Word[], trace: Trace): Span[] {
   return from && to ? [{ start: from.start, end: to.end }] : [];
 }
 
-function hiddenInAssignment(word: Word, trace: Trace): Span[] {
+function hiddenInAssignment(word: Word, trace: Trace, depth: number): Span[] {
   const [lead = '', name = ''] = ASSIGNMENT.exec(word.value) ?? [];
   const value = word.value.slice(lead.length);
-  const isClear = isPlain(word, trace);
+  const isClear = isPlain(word, trace, depth);
   if (value === '' || (isClear && isHarmlessName(name))) return [];
   if (name === '') trace.suspect(value);
   else trace.variable(name, value);
@@ -84,8 +97,8 @@ function hiddenInAssignment(word: Word, trace: Trace): Span[] {
 }
 
 /** Whether it holds no more than it seems to. The commands within it are traced on the way. */
-function isPlain({ value, written, nested }: Word, trace: Trace): boolean {
-  const inner = nested.flatMap((text) => hiddenSpans(text, trace));
+function isPlain({ value, written, nested }: Word, trace: Trace, depth: number): boolean {
+  const inner = nested.flatMap((text) => hiddenSpans(text, trace, depth + 1));
   trace.shapes(value);
   return inner.length === 0 && !/\n|<</.test(written) && !/\w=/.test(value.replace(ASSIGNMENT, ''));
 }

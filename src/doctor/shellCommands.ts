@@ -85,16 +85,16 @@ function readWord(text: string, start: number): Word {
 
 /** The offset of what closes the bracket, quote or backtick at `start`. */
 function closing(text: string, start: number): number {
-  const opener = text.charAt(start);
-  const closer = { '(': ')', '{': '}' }[opener] ?? opener;
+  const open = [text.charAt(start)];
   for (let at = start + 1; at < text.length; at += 1) {
-    const letter = text.charAt(at);
-    if (letter === closer) return at;
-    if (opener === "'") continue;
+    const [opener = '', letter] = [open.at(-1), text.charAt(at)];
+    const closer = { '(': ')', '{': '}' }[opener] ?? opener;
     const isBracketed = closer !== opener;
-    if (letter === '\\') at += 1;
-    else if (isBracketed ? `"'${opener}`.includes(letter) : letter === '(' && text[at - 1] === '$')
-      at = closing(text, at);
+    if (letter === closer) open.pop();
+    else if (opener === "'") continue;
+    else if (letter === '\\') at += 1;
+    else if (isBracketed ? `"'${opener}`.includes(letter) : letter === '(' && text[at - 1] === '$') open.push(letter);
+    if (open.length === 0) return at;
   }
   return text.length;
 }

@@ -10,6 +10,7 @@ import { FORMAT, type LaunchRecord, type WorkspaceSpec, poolOf, specOf } from '.
 
 const END = 'MUSTER_RUNTIME';
 const PACKED = new RegExp(`<<'${END}'\n([\\w+/=\n]+)\n${END}\n$`);
+const MOST_UNPACKED_BYTES = 64 * 1024 ** 2;
 const ONLY_FOR_CHECKS = /\/(probe|command_check)\.py$/;
 
 export function previewInitScript(requested: WorkspaceSpec): Script {
@@ -58,7 +59,9 @@ export function withoutRuntime(script: string): string {
 export function recordIn(script: string): string | undefined {
   try {
     const packed = Buffer.from(PACKED.exec(script)?.[1] ?? '', 'base64');
-    return (JSON.parse(inflateSync(packed).toString()) as Record<string, string>)['launch.json'];
+    return (
+      JSON.parse(inflateSync(packed, { maxOutputLength: MOST_UNPACKED_BYTES }).toString()) as Record<string, string>
+    )['launch.json'];
   } catch {
     return undefined;
   }

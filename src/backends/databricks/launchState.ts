@@ -4,7 +4,7 @@ import { type ClusterInfo, hasDriver, isOver, launchOf, nameOf } from './cluster
 import type { Driver } from './driver';
 import { recordIn } from './initScript';
 import { INIT_SCRIPT, type LaunchFolder } from './launchFolder';
-import { FORMAT, type LaunchRecord, type Outcome, parseStored } from './record';
+import { FORMAT, type LaunchRecord, type Outcome, parseLaunchRecord, parseOutcome } from './record';
 
 export const RECORD = 'launch.json';
 const OUTCOME = 'outcome.json';
@@ -30,7 +30,7 @@ export class LaunchState {
       async () => (hasDriver(cluster) ? driver.record().catch(() => undefined) : undefined),
     ];
     if (this.soughtIn !== cluster.state)
-      for (const source of sources) this.known ??= parseStored<LaunchRecord>(await source(), what);
+      for (const source of sources) this.known ??= parseLaunchRecord(await source(), what);
     this.soughtIn = cluster.state;
     return this.known ?? bareRecord(cluster);
   }
@@ -42,7 +42,7 @@ export class LaunchState {
     const moment = `${runOf(cluster)} ${cluster.state}`;
     if (!fits(this.last) && this.searchedFor !== moment) {
       const read = (text: string | undefined): Outcome | undefined =>
-        fits(parseStored<Outcome>(text, `The outcome of launch ${launchOf(cluster)}`));
+        fits(parseOutcome(text, `The outcome of launch ${launchOf(cluster)}`));
       this.last =
         read(await this.folder.kept(OUTCOME)) ??
         (isOver(cluster) ? read(await this.folder.download(OUTCOME)) : undefined);

@@ -1,10 +1,12 @@
 /** What a launch asked for, and how it ended. docs/run-folder.md describes the formats. */
+import type { ZodType } from 'zod';
 import type { DatabricksSpec } from '../../model/databricks';
 import { failure } from '../../model/finding';
 import type { Ending } from '../../model/observation';
 import type { ClusterSpec, PoolSpec } from '../../model/spec';
 import type { FollowReply } from '../common/logFollower';
 import type { DriverView } from './driver';
+import { LAUNCH_RECORD, OUTCOME_RECORD } from './storedShapes';
 
 export const FORMAT = 1;
 
@@ -30,19 +32,25 @@ export interface Outcome {
   readonly logs: FollowReply['chunks'];
 }
 
-export function parseStored<Stored extends { format: typeof FORMAT }>(
-  text: string | undefined,
-  what: string,
-): Stored | undefined {
-  let stored: { format?: number } | null = null;
+export function parseLaunchRecord(text: string | undefined, what: string): LaunchRecord | undefined {
+  return parseStored(text, what, LAUNCH_RECORD) as LaunchRecord | undefined;
+}
+
+export function parseOutcome(text: string | undefined, what: string): Outcome | undefined {
+  return parseStored(text, what, OUTCOME_RECORD) as Outcome | undefined;
+}
+
+/** One that is damaged is as good as missing, since the cluster must still be stoppable. */
+function parseStored(text: string | undefined, what: string, shape: ZodType): unknown {
+  let stored: { format?: unknown } | null;
   try {
-    stored = JSON.parse(text ?? '') as Stored;
+    stored = JSON.parse(text ?? '') as typeof stored;
   } catch {
-    // as good as missing
+    return undefined;
   }
-  if ((stored?.format ?? 0) > FORMAT)
+  if (typeof stored?.format === 'number' && stored.format > FORMAT)
     throw failure('record-too-new', `${what} was written by a newer Muster.`, 'Update Muster to manage this cluster.');
-  return stored?.format === FORMAT ? (stored as Stored) : undefined;
+  return stored?.format === FORMAT && shape.safeParse(stored).success ? stored : undefined;
 }
 
 /** A pool that the profile gave no size has one worker for each of the node type's GPUs. */

@@ -14,6 +14,7 @@ FIELDS = ("index", "uuid", "utilization.gpu", "memory.used", "memory.total", "te
 FAULTS = ("GPU is lost", "GPU requires reset")
 TIMEOUT_SECONDS = 5
 MEBIBYTE = 1024**2
+NUMBER = re.compile("[0-9]{1,9}")
 
 
 class NvidiaSmi:
@@ -64,25 +65,29 @@ def parse_devices(output: str) -> list[Reading]:
             "fault": next((fault for fault in FAULTS if fault in f"{utilization}{used}{temperature}{power}"), None),
         }
         for index, uuid, utilization, used, total, temperature, power, name in (
-            row for row in rows if len(row) == len(FIELDS) and row[0].isdecimal()
+            row for row in rows if len(row) == len(FIELDS) and NUMBER.fullmatch(row[0])
         )
     ]
 
 
 def _number(text: str, unit: int = 1) -> float | None:
     try:
-        value = float(text)
+        value = float(text) * unit
     except ValueError:  # [N/A], [Not Supported], [Insufficient Permissions] and more
         return None
-    return value * unit if math.isfinite(value) else None
+    return value if math.isfinite(value) else None
 
 
 def parse_slices(listing: str) -> dict[str, tuple[str, str]]:
     """Each MIG slice's parent and profile, by its UUID, from `nvidia-smi -L`."""
     slices, parent = {}, ""
-    for profile, uuid in re.findall(r"^\s*(?:MIG (\S+))?.*\(UUID: (\S+)\)", listing, re.MULTILINE):
-        if profile:
-            slices[uuid] = (parent, profile)
+    for line in listing.splitlines():
+        before, found, after = line.rpartition("(UUID: ")
+        uuid, closed, _ = after.partition(")")
+        if not (found and closed):
+            continue
+        if mig := re.match(r"\s*MIG (\S+)", before):
+            slices[uuid] = (parent, mig[1])
         else:
             parent = uuid
     return slices
@@ -90,7 +95,7 @@ def parse_slices(listing: str) -> dict[str, tuple[str, str]]:
 
 def match_devices(visible: list[str], devices: list[Reading], slices: dict[str, tuple[str, str]]) -> dict[str, Reading]:
     """The reading for each of a job's visible devices. Where that would be a guess, there is none."""
-    numbers = sorted(int(entry) for entry in visible if entry.isdecimal())
+    numbers = sorted(int(entry) for entry in visible if NUMBER.fullmatch(entry))
     if all(number < len(devices) for number in numbers):
         numbered = dict(enumerate(devices))  # CUDA counts the devices that this job may open
     elif set(numbers) <= {device["index"] for device in devices} or len(numbers) != len(devices):
@@ -103,7 +108,7 @@ def match_devices(visible: list[str], devices: list[Reading], slices: dict[str, 
         return found[0] if len(found) == 1 else None
 
     def match(entry: str) -> Reading | None:
-        if entry.isdecimal():
+        if NUMBER.fullmatch(entry):
             return numbered.get(int(entry))
         if not entry.startswith("MIG-"):
             return by_uuid(entry)
