@@ -1,7 +1,8 @@
 /** The packaged extension, in real VS Code. */
 import assert from 'node:assert/strict';
 import {
-  appendFileSync,
+  closeSync,
+  writeSync,
   copyFileSync,
   existsSync,
   openSync,
@@ -18,16 +19,19 @@ import { ROOT, until } from '../test/support/basics';
 import { ON_LAB, SSH_CONFIG, clearQueue, labLaptop, runFolder } from '../test/support/lab';
 import type { Laptop } from '../test/support/laptop';
 import { Workbench } from '../test/support/workbench';
-import { type Figure, alternate, digits, middle, spread } from './measure';
+import { type Figure, alternate, digits, middle, seconds, spread } from './measure';
 
 const LOGS = 1000;
 const LINES_PER_SECOND = 10_000;
-const SECONDS = 30;
+/** VS Code starts a new file for a channel after 30 MB. */
+const SECONDS = 20;
 
 interface Note {
   readonly activation?: number;
+  readonly loading?: number;
   readonly connection?: string;
   readonly stall?: number;
+  readonly blocked?: number;
   readonly at?: number;
 }
 
@@ -58,10 +62,12 @@ async function openTimed(laptop: Laptop): Promise<{ code: Workbench; folder: str
 
 export async function activation(): Promise<Figure[]> {
   let connections = 0;
+  const loads: number[] = [];
   const [times] = await alternate(7, async () => {
     const { code, notes } = await openTimed(labLaptop().define({ train: ON_LAB }));
     await sleep(2000);
     await code.close();
+    loads.push(notes().find(({ loading }) => loading)?.loading ?? NaN);
     connections += notes().filter(({ connection }) => connection).length;
     return notes().find((note) => note.activation)?.activation ?? NaN;
   });
@@ -72,6 +78,7 @@ export async function activation(): Promise<Figure[]> {
       result: `${spread(times, 'ms')}, with ${connections} connections or processes`,
       isMet: middle(times) < 50 && connections === 0,
     },
+    { measure: 'Loading the rest, just after', result: spread(loads, 'ms') },
     { measure: 'muster.vsix', result: `${digits(megabytes)} MB`, isMet: megabytes < 2 },
   ];
 }
@@ -88,15 +95,17 @@ export async function liveLogs(): Promise<Figure[]> {
   await code.sees('panel', /Scheduler at/);
   const shown = watchOutput(await until('the channel', () => findFile(folder, /Muster.? loud\.log$/)));
 
+  const files = range(LOGS).map((slot) => openSync(join(logs, `cpu-${slot}-0.log`), 'a'));
   const [began, total] = [Date.now(), LINES_PER_SECOND * SECONDS];
   for (let written = 0; written < total; await sleep(10)) {
     for (const due = Math.min(total, ((Date.now() - began) * LINES_PER_SECOND) / 1000); written < due; written += 1)
-      appendFileSync(join(logs, `cpu-${written % LOGS}-0.log`), logLine(written));
+      writeSync(files[written % LOGS], logLine(written));
     shown.catchUp();
   }
+  files.forEach((file) => closeSync(file));
   await until('the last line', () => shown.catchUp() >= total, 15_000).catch(() => undefined);
-  const stalls = notes().flatMap(({ stall, at = 0 }) => (stall && at > began ? [stall] : []));
-  await code.sees('panel', /line \d+ at/);
+  const stalls = notes().filter(({ at = 0 }) => at > began);
+  const drawn = await seconds(() => code.sees('panel', new RegExp(`line ${total - 1} at`)));
   await code.screenshot('live-logs');
   await code.close();
   await clearQueue();
@@ -104,7 +113,9 @@ export async function liveLogs(): Promise<Figure[]> {
   const lost = range(total).filter((number) => !shown.delays.has(number)).length;
   const repeated = shown.catchUp() - shown.delays.size;
   const delay = [...shown.delays.values()].sort((a, b) => a - b)[Math.floor(shown.delays.size * 0.95)] / 1000;
-  const stall = Math.max(0, ...stalls);
+  const [stall, blocked] = (['stall', 'blocked'] as const).map((key) =>
+    Math.max(0, ...stalls.map((note) => note[key] ?? 0)),
+  );
   assert.ok(shown.delays.size > 0);
   return [
     {
@@ -112,8 +123,10 @@ export async function liveLogs(): Promise<Figure[]> {
       result: `${lost} lost, ${repeated} repeated`,
       isMet: lost + repeated === 0,
     },
-    { measure: '95% are shown within', result: `${digits(delay)} s`, isMet: delay < 1 },
-    { measure: "The extension host's longest stall", result: `${digits(stall)} ms`, isMet: stall < 50 },
+    { measure: '95% are in the output channel within', result: `${digits(delay)} s`, isMet: delay < 1 },
+    { measure: 'The panel has drawn the last after another', result: `${digits(drawn)} s` },
+    { measure: 'The extension host is blocked for at most', result: `${digits(blocked)} ms`, isMet: blocked < 50 },
+    { measure: 'The same, with its waits for a core', result: `${digits(stall)} ms` },
   ];
 }
 

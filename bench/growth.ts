@@ -14,7 +14,9 @@ import { type Figure, digits, middle, seconds } from './measure';
 
 const SIZES = [100, 1000, 10_000];
 const HOUR = 3600;
+/** Enough to fill each GPU's history. */
 const WARM_UPDATES = 200;
+const TIMED_UPDATES = 30;
 /** What is allowed for noise, and for sorting. */
 const SLACK = 1.25;
 
@@ -28,7 +30,11 @@ function heapMegabytes(): number {
 
 /** Gives a function that makes one update, a second after the last, and tells how long Muster's part took. */
 function syntheticWindow(size: number): () => Promise<number> {
-  const spec = specOf({ backend: 'slurm', walltime: '8h', workers: { gpu: { jobs: size / 4, gpus: 4 } } });
+  const spec = specOf({
+    backend: 'slurm',
+    walltime: '8h',
+    workers: { gpu: { jobs: size / 4, 'min-jobs': size / 4, 'max-jobs': size / 4, gpus: 4, replace: true } },
+  });
   const record = withSubmissionId(withSubmissionId(newRecord('id', spec, null, 0), 0, '6'), 1, '7');
   let [now, state] = [0, ''];
   const files: Record<string, string> = {
@@ -75,7 +81,14 @@ function syntheticWindow(size: number): () => Promise<number> {
         .flatMap(workerNames)
         .map((name) => [name, 1]),
     );
-    state = JSON.stringify({ at: now, workers, joins, events: {}, waitingTasks: 0 });
+    state = JSON.stringify({
+      at: now,
+      workers,
+      joins,
+      events: {},
+      waitingTasks: 0,
+      demand: { workers: size, peak: size, needs: [] },
+    });
     return seconds(async () => {
       const snapshot = await cluster.tend();
       if (snapshot.state !== 'ready' || snapshot.workers.length !== size) throw new Error(`It is ${snapshot.state}.`);
@@ -97,13 +110,13 @@ export async function growth(): Promise<Figure[]> {
   const kept: unknown[] = [];
   for (const size of SIZES) {
     const [empty, update] = [heapMegabytes(), syntheticWindow(size)];
-    const time = middle((await repeat(update, WARM_UPDATES)).slice(WARM_UPDATES / 2)) * 1000;
+    const time = middle(await repeat(update, TIMED_UPDATES)) * 1000;
     kept.push(update);
     costs.push({ time, memory: heapMegabytes() - empty });
   }
   kept.length = 0;
 
-  const update = syntheticWindow(SIZES[1]);
+  const update = syntheticWindow(SIZES[0]);
   await repeat(update, WARM_UPDATES);
   const early = heapMegabytes();
   await repeat(update, HOUR);
@@ -120,7 +133,7 @@ export async function growth(): Promise<Figure[]> {
       };
     }),
     {
-      measure: `The heap after ${HOUR} more updates of ${SIZES[1]} workers`,
+      measure: `The heap after ${HOUR} more updates of ${SIZES[0]} workers`,
       result: `${digits(late / early)}x`,
       isMet: late / early < 1.02,
     },

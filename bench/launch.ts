@@ -1,6 +1,7 @@
 /** Launching, scaling and failing, beside dask-jobqueue on the same Python and Dask. */
 import assert from 'node:assert/strict';
 import { cpSync, readFileSync, statSync } from 'node:fs';
+import { type Socket, connect } from 'node:net';
 import { join } from 'node:path';
 import { daskJobqueue } from '../scripts/toolchain';
 import { start } from '../test/support/basics';
@@ -15,8 +16,8 @@ import {
   runFolder,
   squeue,
   withCommands,
-  withDelay,
 } from '../test/support/lab';
+import { LOGIN_ADDRESS, listen, sshConfigWith } from '../test/support/logins';
 import { heldCluster, openWindow } from '../test/support/windows';
 import { type Figure, alternate, digits, middle, seconds, spread } from './measure';
 
@@ -58,7 +59,7 @@ export async function launch(): Promise<Figure[]> {
   };
   const rivals = [async () => (await runJobqueue('launch', WORKERS)).took, upWith('job'), upWith('login')];
   await alternate(1, ...rivals);
-  const [theirs, inJob, onLogin] = await alternate(9, ...rivals);
+  const [theirs, inJob, onLogin] = await alternate(7, ...rivals);
   return [
     { measure: `dask-jobqueue to ${WORKERS} workers`, result: spread(theirs, 's') },
     ...Object.entries({ 'in a job': inJob, 'on the login node': onLogin }).map(([place, ours]) => ({
@@ -69,10 +70,25 @@ export async function launch(): Promise<Figure[]> {
   ];
 }
 
+/** An SSH config whose way to the login node adds to each round trip. */
+async function distantLogin(milliseconds: number): Promise<string> {
+  const settings = await listen((caller: Socket) => {
+    const sshd = connect(22, LOGIN_ADDRESS).on('error', () => undefined);
+    for (const [from, to] of [
+      [caller, sshd],
+      [sshd, caller],
+    ]) {
+      from.setNoDelay().on('data', (bytes) => setTimeout(() => to.write(bytes), milliseconds / 2));
+      from.on('close', () => setTimeout(() => to.end(), milliseconds / 2));
+    }
+  });
+  return sshConfigWith({ login: { ...settings, User: 'alice' } });
+}
+
 /** The time that a delay adds, in units of that delay. */
 export async function roundTrips(): Promise<Figure[]> {
-  const timed = async (): Promise<number[]> => {
-    const window = openWindow();
+  const timed = async (delay: number): Promise<number[]> => {
+    const window = openWindow(await distantLogin(delay));
     const definition = heldCluster('far', WORKERS);
     const login = await seconds(() => window.site('login').identity());
     const up = await seconds(() => window.up(definition));
@@ -83,7 +99,11 @@ export async function roundTrips(): Promise<Figure[]> {
     await window.close();
     return [login, up, look, stop];
   };
-  const [near, far] = await alternate(5, timed, () => withDelay(DELAY_MS, timed));
+  const [near, far] = await alternate(
+    5,
+    () => timed(0),
+    () => timed(DELAY_MS),
+  );
   return [
     'to log in',
     'from there until all is checked and queued',

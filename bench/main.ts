@@ -1,6 +1,7 @@
 /** `npm run bench [name...]`. docs/performance.md gives each method. */
+import { execFileSync } from 'node:child_process';
 import { startLab } from '../scripts/lab';
-import { daskJobqueue, installDebianPackages, run } from '../scripts/toolchain';
+import { daskJobqueue, installDebianPackages } from '../scripts/toolchain';
 import { doctor } from './doctor';
 import { activation, liveLogs } from './editor';
 import { growth } from './growth';
@@ -17,7 +18,7 @@ async function main(names: readonly string[]): Promise<boolean> {
   const unknown = names.find((name) => !(name in BENCHMARKS));
   if (unknown !== undefined)
     throw new Error(`There is no benchmark "${unknown}". Choose from: ${Object.keys(BENCHMARKS).join(', ')}.`);
-  run('npm', ['run', '--silent', 'package']);
+  execFileSync('npm', ['run', 'package']);
   if (names.some((name) => name in ON_THE_LAB) && process.env.LAB_IS_UP !== 'true') {
     installDebianPackages(['chromium', 'fonts-dejavu-core']);
     daskJobqueue();

@@ -49,7 +49,7 @@ export function rest(): Promise<Figure[]> {
 }
 
 export async function hugeLog(): Promise<Figure[]> {
-  const laptop = labLaptop().define({ huge: { ...ON_LAB, directives: ['--hold'] } });
+  const laptop = labLaptop().define({ huge: { ...ON_LAB, directives: ['--hold'], workers: { cpu: {} } } });
   const log = join(runFolder(await laptop.json(0, 'up', 'huge', '--no-wait')), 'logs', 'cpu-0-0.log');
   laptop.cli.splice(1, 0, ...PRINT_PEAK_MEMORY);
   const megabyte = `${LOG_LINE.padEnd(99).slice(0, 99)}\n`.repeat(10_000);

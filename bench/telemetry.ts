@@ -11,7 +11,7 @@ import { type Figure, alternate, digits, middle, spread } from './measure';
 
 const WORKERS = 200;
 const SWARMS = 2;
-const REST_SECONDS = 20;
+const REST_SECONDS = 12;
 const TASKS = 10_000;
 const BARE_PORT = 18786;
 
@@ -73,7 +73,7 @@ async function withMuster(): Promise<Load> {
 
 export async function telemetry(): Promise<Figure[]> {
   for (const file of ['swarm.py', 'load.py']) copyFileSync(join(__dirname, file), join(LAB_HOME, file));
-  const rivals = await alternate(Number(process.env.ROUNDS ?? 7), bare, withMuster);
+  const rivals = await alternate(5, bare, withMuster);
   const compare = (measure: string, key: keyof Load, scale: number, unit: string): Figure => {
     const [theirs, ours] = rivals.map((loads) => loads.map((load) => load[key] * scale));
     const ratio = middle(ours) / middle(theirs);

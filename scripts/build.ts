@@ -6,7 +6,14 @@ import { type BuildOptions, buildSync } from 'esbuild';
 const node: BuildOptions = { platform: 'node', target: 'node20', external: ['vscode', 'cpu-features', '*.node'] };
 
 const BUNDLES: readonly BuildOptions[] = [
-  { ...node, entryPoints: ['src/extension.ts'], outfile: 'dist/extension.js' },
+  {
+    ...node,
+    entryPoints: ['src/extension.ts'],
+    outfile: 'dist/extension.js',
+    external: ['vscode', './editor/start'],
+    supported: { 'dynamic-import': false },
+  },
+  { ...node, entryPoints: ['src/editor/start.ts'], outfile: 'dist/editor/start.js' },
   { ...node, entryPoints: ['src/cli/main.ts'], outfile: 'dist/cli.js', banner: { js: '#!/usr/bin/env node' } },
   {
     entryPoints: ['webview/main.ts', 'webview/network.ts', 'webview/main.css'],

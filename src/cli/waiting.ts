@@ -1,5 +1,5 @@
 import { type Cluster, pause } from '../cluster/cluster';
-import { MusterError, errorFinding, failure, formatFinding, messageOf } from '../model/finding';
+import { MusterError, errorFinding, failure, formatFinding, isError, messageOf } from '../model/finding';
 import { describeProgress } from '../model/format';
 import { type Snapshot, hasEnded } from '../model/snapshot';
 import { parseDuration } from '../profile/values';
@@ -27,9 +27,12 @@ export function progressPrinter(): (snapshot: Snapshot) => void {
   let last = '';
   const told = new Set<string>();
   return (snapshot) => {
-    for (const finding of ['starting', 'unknown'].includes(snapshot.state) ? snapshot.findings : []) {
-      if (finding.severity === 'warning' && !told.has(finding.id)) console.error(formatFinding(finding));
+    for (const finding of ['starting', 'unknown', 'stopping'].includes(snapshot.state) ? snapshot.findings : []) {
+      if (told.has(finding.id)) continue;
       told.add(finding.id);
+      // Its evidence comes with the outcome, for which jobs may have to leave the queue first.
+      if (isError(finding)) console.error(`${snapshot.name}: ${finding.message}`);
+      else if (finding.severity === 'warning' && snapshot.state !== 'stopping') console.error(formatFinding(finding));
     }
     const line = `${snapshot.name}: ${describeProgress(snapshot)}`;
     if (line !== last && ['starting', 'unknown'].includes(snapshot.state)) console.error((last = line));

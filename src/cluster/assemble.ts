@@ -1,7 +1,7 @@
 /** Joins a backend's observation and the doctor's findings into a Snapshot. Pure. */
 import { explainTermination } from '../doctor/databricks';
 import { type Loss, quitOnPurpose } from '../doctor/losses';
-import { naturalOrder, sum } from '../model/collections';
+import { lookUp, naturalOrder, sum } from '../model/collections';
 import type { Finding } from '../model/finding';
 import type { Ending, Observation, ObservedJob, PlannedWorker } from '../model/observation';
 import { hasFailedEarly, prospectOf } from '../model/replacement';
@@ -94,7 +94,7 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
       name: pool.name,
       jobs: wanted.filter((job) => job.pool === pool.name).length,
       workersPerJob: workersPerJob(pool),
-      minJobs: pool.adaptive ? (observation.upkeep?.floors[pool.name] ?? pool.adaptive.minJobs) : null,
+      minJobs: pool.adaptive ? (lookUp(observation.upkeep?.floors ?? {}, pool.name) ?? pool.adaptive.minJobs) : null,
       maxJobs: pool.adaptive?.maxJobs ?? null,
       replacesJobs: pool.maxReplacements !== undefined,
     })),
@@ -129,16 +129,28 @@ function connectedWorkers({ jobs, telemetry }: Observation, lost: ReadonlyMap<st
     job?.wanted === false && !(job.history?.departure && isLive(job.state));
   return (telemetry?.workers ?? [])
     .filter(({ name }) => !isDismissed(jobOf.get(name)) && lost.get(name)?.unreachableAt !== null)
-    .map(({ name, host, pid, address, reachable, threads, executing, assigned, completed, ...report }) => ({
-      name,
-      job: jobOf.get(name)?.id ?? null,
-      pool: jobOf.get(name)?.pool ?? null,
-      ...{ host, pid, address, interface: report.interface ?? null, reachable },
-      ...{ retiring: report.retiring ?? false, collective: report.collective ?? null },
-      ...{ threads, executing, assigned, completed, restarts: (telemetry?.joins[name] ?? 1) - 1 },
-      ...{ cpu: report.cpu, memory: report.memory, memoryLimit: report.memoryLimit, age: report.age },
+    .map((report) => ({
+      name: report.name,
+      job: jobOf.get(report.name)?.id ?? null,
+      pool: jobOf.get(report.name)?.pool ?? null,
+      host: report.host,
+      pid: report.pid,
+      address: report.address,
+      interface: report.interface ?? null,
+      reachable: report.reachable,
+      retiring: report.retiring ?? false,
+      collective: report.collective ?? null,
+      threads: report.threads,
+      executing: report.executing,
+      assigned: report.assigned,
+      completed: report.completed,
+      restarts: (telemetry?.joins[report.name] ?? 1) - 1,
+      cpu: report.cpu,
+      memory: report.memory,
+      memoryLimit: report.memoryLimit,
+      age: report.age,
       gpus: report.gpus.map((device, at) => report.gpuReadings[at] ?? unreadGpu(device)),
-      events: telemetry?.events[name] ?? [],
+      events: telemetry?.events[report.name] ?? [],
     }))
     .sort((a, b) => naturalOrder(a.name, b.name));
 }

@@ -1,13 +1,14 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Launch } from '../backends/backend';
 import { complaints, diagnose } from '../doctor/diagnose';
 import type { LogScan } from '../doctor/logScan';
 import { findLosses } from '../doctor/losses';
+import { checkScale } from '../model/capacity';
 import { type Finding, MusterError, failure, findingsOf, gravestFirst, ignoring } from '../model/finding';
 import type { LogLine, LogSelection } from '../model/logs';
 import { type Ending, type Observation, STOPPED } from '../model/observation';
 import { type Snapshot, hasEnded } from '../model/snapshot';
-import { type ClusterSpec, MAX_JOBS_PER_POOL } from '../model/spec';
+import type { ClusterSpec } from '../model/spec';
 import { type Assessment, assemble } from './assemble';
 import { LogEvidence } from './logEvidence';
 import { planUpkeep } from './upkeep';
@@ -108,13 +109,11 @@ export class Cluster {
     const { name, pools, state } = await this.resume();
     if (hasEnded(state) || state === 'stopping')
       throw failure('cluster-not-running', `${name} has ended.`, 'Launch it again.');
-    for (const [pool, jobs] of sizes) {
-      const names = pools.map((candidate) => candidate.name);
-      if (!names.includes(pool))
-        throw failure('usage', `${name} has no pool "${pool}".`, `Choose from: ${names.join(', ')}.`);
-      if (jobs > MAX_JOBS_PER_POOL)
-        throw failure('usage', `${jobs} jobs are too many for one pool.`, `Ask for at most ${MAX_JOBS_PER_POOL}.`);
-    }
+    const names = pools.map((pool) => pool.name);
+    const unknown = [...sizes.keys()].find((pool) => !names.includes(pool));
+    if (unknown !== undefined)
+      throw failure('usage', `${name} has no pool "${unknown}".`, `Choose from: ${names.join(', ')}.`);
+    checkScale(pools, sizes);
     for (const [pool, jobs] of sizes) await this.launch.scale(pool, jobs);
     return this.refresh();
   }
@@ -207,10 +206,12 @@ export class Cluster {
 
   private async assess(fresh: boolean): Promise<Assessment & { isRecorded: boolean }> {
     const observation = (this.observation = await this.launch.observe(fresh));
+    await nextTurn();
     const isRecorded = observation.ending !== null;
     const recent = observation.telemetry ? await this.evidence.ofLately() : new Map<string, LogScan>();
     const losses = isRecorded ? [] : findLosses(observation, recent);
     const ofLosses = await this.evidence.ofLosses(losses);
+    await nextTurn();
     return { ...assemble(observation, losses, diagnose(observation, losses, { ofLosses, recent })), isRecorded };
   }
 }

@@ -1,6 +1,6 @@
 /** Reads the logs that the doctor needs, and no more of them than that. */
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Launch } from '../backends/backend';
+import { inTurns } from '../backends/common/turns';
 import { LogScan, type Scans, type Sighting } from '../doctor/logScan';
 import type { Loss } from '../doctor/losses';
 import { ignoring } from '../model/finding';
@@ -13,7 +13,6 @@ const RECENT_SECONDS = 300;
 const RECENT_POLL_MS = 2000;
 const MOST_RECENT_READS = 6;
 const MOST_LAG_BYTES = 256 * 1024;
-const LINES_PER_TURN = 250;
 /** A cluster whose logs cannot be read must still be shown, and stopped. */
 const UNREADABLE = 'logs-unreachable';
 
@@ -75,12 +74,11 @@ export class LogEvidence {
 async function scanInto(scans: Map<string, LogScan>, reader: LogReader, mostReads = Infinity): Promise<Scans> {
   for (let [reads, more] = [0, true]; more && reads < mostReads; reads += 1) {
     const batch = await reader.read(mostReads === Infinity);
-    for (const [at, line] of batch.lines.entries()) {
-      if (at % LINES_PER_TURN === LINES_PER_TURN - 1) await nextTurn();
+    await inTurns(batch.lines, (line) => {
       const scan = scans.get(line.source) ?? new LogScan();
       scans.set(line.source, scan);
       scan.push(line);
-    }
+    });
     more = batch.more;
   }
   return scans;

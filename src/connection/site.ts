@@ -48,6 +48,11 @@ export class Site {
     this.unanswered = Promise.allSettled([this.unanswered, this.call(...request)]).then(() => undefined);
   };
 
+  /** Resolves when the site has dealt with all that `send` was given. */
+  sent(): Promise<void> {
+    return this.unanswered;
+  }
+
   async identity(): Promise<SiteIdentity> {
     return (await this.connect()).identity;
   }

@@ -88,7 +88,8 @@ export class Catalog implements vscode.Disposable {
 
   async saveProfiles(): Promise<void> {
     for (const document of vscode.workspace.textDocuments) {
-      if (document.isDirty && this.profiles.some(({ file }) => file === document.uri.fsPath)) await document.save();
+      // Not only dirty ones: an auto-save clears that flag even if the user has typed on meanwhile.
+      if (this.profiles.some(({ file }) => file === document.uri.fsPath)) await document.save();
     }
   }
 

@@ -50,39 +50,41 @@ const READS_THE_PROFILE = [launch, restart, check, checkOnNode, previewScripts];
 type Target =
   string | Entry | vscode.Uri | (Pick<Row, 'entryKey' | 'selection' | 'finding'> & Partial<LaunchRow>) | undefined;
 
-export function registerCommands(catalog: Catalog, views: Views): vscode.Disposable[] {
-  return Object.entries(COMMANDS).map(([id, handler]) =>
-    vscode.commands.registerCommand(id, async (target: Target) => {
-      const file = target instanceof vscode.Uri ? target : undefined;
-      const row =
-        typeof target !== 'object' || target instanceof Entry || target instanceof vscode.Uri ? undefined : target;
-      try {
-        // Checked here, since a command that is hidden can still be called.
-        if (!vscode.workspace.isTrusted) {
-          throw failure(
-            'workspace-untrusted',
-            'Muster runs nothing in a workspace that is not trusted.',
-            'A muster.yaml holds shell commands: read it, then trust the workspace.',
-          );
-        }
-        if (READS_THE_PROFILE.includes(handler)) await catalog.saveProfiles();
-        await catalog.reload();
-        const entry = catalog.entries.find(
-          (candidate) => candidate === target || candidate.name === target || candidate.key === row?.entryKey,
+export type RunCommand = (id: string, target: Target) => Promise<void>;
+
+export function commandRunner(catalog: Catalog, views: Views): RunCommand {
+  return async (id, target) => {
+    const handler = COMMANDS[id];
+    if (!handler) throw new Error(`There is no command ${id}.`);
+    const file = target instanceof vscode.Uri ? target : undefined;
+    const row =
+      typeof target !== 'object' || target instanceof Entry || target instanceof vscode.Uri ? undefined : target;
+    try {
+      // Checked here, since a command that is hidden can still be called.
+      if (!vscode.workspace.isTrusted) {
+        throw failure(
+          'workspace-untrusted',
+          'Muster runs nothing in a workspace that is not trusted.',
+          'A muster.yaml holds shell commands: read it, then trust the workspace.',
         );
-        const launchRow = row?.host === undefined ? undefined : { ...row, host: row.host };
-        await handler({
-          catalog,
-          views,
-          entry,
-          selection: row?.selection ?? {},
-          launchRow,
-          finding: row?.finding,
-          file,
-        });
-      } catch (error) {
-        void views.notifier.report(findingsOf(error));
       }
-    }),
-  );
+      if (READS_THE_PROFILE.includes(handler)) await catalog.saveProfiles();
+      await catalog.reload();
+      const entry = catalog.entries.find(
+        (candidate) => candidate === target || candidate.name === target || candidate.key === row?.entryKey,
+      );
+      const launchRow = row?.host === undefined ? undefined : { ...row, host: row.host };
+      await handler({
+        catalog,
+        views,
+        entry,
+        selection: row?.selection ?? {},
+        launchRow,
+        finding: row?.finding,
+        file,
+      });
+    } catch (error) {
+      void views.notifier.report(findingsOf(error));
+    }
+  };
 }

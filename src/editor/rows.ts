@@ -99,12 +99,12 @@ function jobRows(parent: string, snapshot: Snapshot): Row[] {
   }));
 }
 
-/** A change redraws the tree, which closes the tooltip that the user is reading. */
 /** The sidebar is narrow, and a running job's workers show its nodes. */
 function describeBriefly(job: Job): string {
   return describeJob(job.state === 'running' && job.pool !== null ? { ...job, nodes: [] } : job);
 }
 
+/** A change redraws the tree, which closes the tooltip that the user is reading. */
 function byTheMinute(job: Job): Job {
   const { walltimeLeft: left } = job;
   return left === null || left < 60 ? job : { ...job, walltimeLeft: left - (left % 60) };

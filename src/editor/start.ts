@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
 import { Catalog } from './catalog';
-import { registerCommands } from './commands';
+import { type RunCommand, commandRunner } from './commands';
 import { Documents } from './documents';
 import { LaunchesTree } from './launchesTree';
 import { LogChannels } from './logChannels';
@@ -12,7 +12,7 @@ import { registerRemedies } from './remedies';
 import { createStatusBar } from './statusBar';
 import { createTree } from './tree';
 
-export async function startEditor(context: vscode.ExtensionContext): Promise<void> {
+export function startEditor(context: vscode.ExtensionContext): RunCommand {
   const catalog = new Catalog(context.workspaceState, context.secrets);
   const views = {
     logs: new LogChannels(),
@@ -29,7 +29,6 @@ export async function startEditor(context: vscode.ExtensionContext): Promise<voi
     createStatusBar(catalog),
     registerProfileLanguage(catalog),
     registerRemedies(catalog),
-    ...registerCommands(catalog, views),
   );
 
   const showOnStartup = async (): Promise<void> => {
@@ -41,5 +40,6 @@ export async function startEditor(context: vscode.ExtensionContext): Promise<voi
     await vscode.commands.executeCommand('muster.clusters.focus');
   };
   context.subscriptions.push(vscode.workspace.onDidGrantWorkspaceTrust(showOnStartup));
-  await showOnStartup();
+  void showOnStartup();
+  return commandRunner(catalog, views);
 }

@@ -6,6 +6,7 @@ import { type Row, clusterRow, findingRow } from './rows';
 export function createTree(catalog: Catalog): vscode.Disposable {
   const changes = new vscode.EventEmitter<void>();
   let rows: Row[] = [];
+  let drawn = '[]';
   const view = vscode.window.createTreeView<Row>('muster.clusters', {
     showCollapseAll: true,
     treeDataProvider: {
@@ -21,13 +22,19 @@ export function createTree(catalog: Catalog): vscode.Disposable {
       ...catalog.entries.map(clusterRow),
     ];
     // A redraw closes the tooltip that the user is reading.
-    if (JSON.stringify(latest) === JSON.stringify(rows)) return;
-    rows = latest;
+    const text = JSON.stringify(latest);
+    if (text === drawn) return;
+    [rows, drawn] = [latest, text];
     changes.fire();
   };
   const watchIfVisible = (): void => void (view.visible && catalog.watchAll());
   watchIfVisible();
-  return vscode.Disposable.from(view, changes, catalog.onDidChange(update), view.onDidChangeVisibility(watchIfVisible));
+  return vscode.Disposable.from(
+    view,
+    changes,
+    catalog.onDidChange(() => setImmediate(update)),
+    view.onDidChangeVisibility(watchIfVisible),
+  );
 }
 
 function treeItem(row: Row): vscode.TreeItem {

@@ -1,5 +1,5 @@
 /** Whether, and when, a job gets a successor. */
-import type { Observation, ObservedJob } from './observation';
+import type { Observation, ObservedJob, Telemetry } from './observation';
 import { isLive } from './snapshot';
 import { poolNamed } from './spec';
 import type { Lineage } from './upkeep';
@@ -18,12 +18,11 @@ export type Prospect =
 export function prospectOf(job: ObservedJob, observation: Observation): Prospect {
   const { spec, telemetry, upkeep } = observation;
   const { maxReplacements, adaptive } = poolNamed(spec, job.pool) ?? {};
-  // A launch that has never had a worker is broken, and must fail as promptly as any other.
-  const hasWorked = Object.keys(telemetry?.joins ?? {}).length > 0;
   const isUnwanted = job.state === 'cancelled' && !adaptive;
   const isQueued = job.state === 'pending';
   if (maxReplacements === undefined || !job.history || !upkeep) return { kind: 'none' };
-  if (!hasWorked || isUnwanted || isQueued || job.hostsScheduler) return { kind: 'none' };
+  // A launch that has never had a worker is broken, and must fail as promptly as any other.
+  if (!telemetry || !hasHadWorkers(telemetry) || isUnwanted || isQueued || job.hostsScheduler) return { kind: 'none' };
 
   const { lineage, endedAt } = job.history;
   const end = endedAt ?? upkeep.now;
@@ -33,6 +32,15 @@ export function prospectOf(job: ObservedJob, observation: Observation): Prospect
   if (next.generation > maxReplacements) return { kind: 'limit' };
   const delay = next.strikes === 0 ? 0 : FIRST_DELAY_SECONDS * DELAY_FACTOR ** (next.strikes - 1);
   return { kind: 'due', at: end + delay, lineage: next };
+}
+
+const knownToHaveHadWorkers = new WeakSet<Telemetry>();
+
+/** Remembered, since each job asks, and listing the names takes time for each worker. */
+function hasHadWorkers(telemetry: Telemetry): boolean {
+  if (!knownToHaveHadWorkers.has(telemetry) && Object.keys(telemetry.joins).length === 0) return false;
+  knownToHaveHadWorkers.add(telemetry);
+  return true;
 }
 
 export function hasFailedEarly(

@@ -30,6 +30,10 @@ muster_note start "\"host\":\"$muster_host\",\"pid\":$$" || exit 1
     echo 'muster: the cluster has ended, so this job starts nothing'
     exit 0
   fi
+  if [[ -e $MUSTER_RUN/events/job.$MUSTER_JOB.end ]]; then
+    echo 'muster: this job has been given up, so it starts nothing'
+    exit 0
+  fi
   cd "${MUSTER_DIRECTORY:-$HOME}" || exit
 
   # One whole command at a time. `set -e` would miss `typo && more`, and trip inside sourced files.

@@ -45,7 +45,10 @@ describe('in VS Code, from an empty profile to six GPUs', () => {
     });
   });
   closeWithSuite(() => code);
-  after(() => steerGpus({}));
+  after(() => {
+    steerGpus({});
+    writeFileSync(join(LAB_HOME, '.bash_profile'), '');
+  });
 
   it('leads from the welcome view to the walkthrough', async () => {
     await code.openSidebar();

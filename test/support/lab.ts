@@ -164,18 +164,9 @@ export function steerGpus(steering, home = LAB_HOME) {
 }
 
 /** Throttles what a host sends on an interface while `work` runs. */
-export function withSlowLink(host, device, rate, work) {
-  return withQueue(host, device, `tbf rate ${rate} burst 16kb latency 1s`, work);
-}
-
-/** Adds to each round trip between this machine and the login node while `work` runs. */
-export function withDelay(milliseconds, work) {
-  return withQueue('login', 'ext0', `netem delay ${milliseconds}ms`, work);
-}
-
-async function withQueue(host, device, discipline, work) {
+export async function withSlowLink(host, device, rate, work) {
   const tc = (verb, ...rest) => asRoot(host, 'tc', 'qdisc', verb, 'dev', device, 'root', ...rest);
-  await tc('add', ...discipline.split(' '));
+  await tc('add', ...`tbf rate ${rate} burst 16kb latency 1s`.split(' '));
   try {
     return await work();
   } finally {

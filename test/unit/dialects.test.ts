@@ -55,7 +55,6 @@ function runnerFor(backend, { listing = {}, other = {}, id = SYSTEMS[backend].re
   };
   const site = {
     name: 'hpc',
-    now: async () => NOW,
     identity: async () => ({ home: '/home/alice', user: 'alice' }),
     call: async (name, request) => answers[name](request),
   };

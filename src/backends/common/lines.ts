@@ -4,6 +4,8 @@ import type { LogLine } from '../../model/logs';
 const LONGEST_LINE = 1024 * 1024;
 const LONGEST_TRACEBACK = 5000;
 const TIMESTAMP = /^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d,\d{3}/;
+const TIMESTAMP_DIGITS = [2, 3, 5, 6, 8, 9, 11, 12, 14, 15, 17, 18, 20, 21, 22];
+const ZERO = '0'.charCodeAt(0);
 
 /** Turns one log's bytes, however they are cut, into plain whole lines. */
 export class LineSplitter {
@@ -50,13 +52,16 @@ function asDisplayed(line: string): string {
 
 /** Interleaves logs by Dask's timestamps. A line without one stays with the line before it, so tracebacks stay whole. */
 export function mergeByTime(logs: readonly { source: string; lines: readonly string[] }[]): LogLine[] {
-  const stamped = logs.flatMap(({ source, lines }) => {
-    let time = '';
-    return lines.map((text) => {
-      const own = TIMESTAMP.exec(text)?.[0] ?? '';
-      if (own > time) time = own;
-      return { time, line: { source, text } };
-    });
-  });
-  return stamped.sort((a, b) => Number(a.time > b.time) - Number(a.time < b.time)).map(({ line }) => line);
+  const stamped: { time: number; line: LogLine }[] = [];
+  for (const { source, lines } of logs) {
+    let time = 0;
+    for (const text of lines) stamped.push({ time: (time = Math.max(time, timeOf(text))), line: { source, text } });
+  }
+  return stamped.sort((a, b) => a.time - b.time).map(({ line }) => line);
+}
+
+/** The timestamp's digits as one number, without the century so that it stays exact. Zero if there is none. */
+function timeOf(text: string): number {
+  if (!TIMESTAMP.test(text)) return 0;
+  return TIMESTAMP_DIGITS.reduce((time, at) => time * 10 + text.charCodeAt(at) - ZERO, 0);
 }

@@ -1,8 +1,10 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Operations } from '../../connection/relayProtocol';
 import { failure } from '../../model/finding';
 import { abridge } from '../../model/format';
 import { type LogReader, type LogSelection, type LogStart, jobSource } from '../../model/logs';
 import { LineSplitter, mergeByTime } from './lines';
+import { inTurns } from './turns';
 
 export type FollowRequest = Omit<Parameters<Operations['follow']>[0], 'folder'>;
 export type FollowReply = ReturnType<Operations['follow']>;
@@ -67,6 +69,7 @@ export class LogFollower implements LogReader {
         (await this.files.jobs()).flatMap(({ files, id }) => files.map((file) => [file, jobSource(id)])),
       );
 
+    await nextTurn();
     this.hasBegun = true;
     const gained = new Map<string, Buffer>();
     for (const { name, start, data } of chunks) {
@@ -76,10 +79,12 @@ export class LogFollower implements LogReader {
       gained.set(name, bytes);
     }
     const stirred = [...this.splitters].filter(([name, splitter]) => gained.has(name) || splitter.isHolding);
-    const logs = stirred.map(([name, splitter]) => ({
-      source: this.jobSources.get(name) ?? name.replace(/\.log$/, ''),
-      lines: splitter.push(gained.get(name) ?? new Uint8Array(), flush && !more),
-    }));
+    const logs: { source: string; lines: string[] }[] = [];
+    await inTurns(stirred, ([name, splitter]) => {
+      const lines = splitter.push(gained.get(name) ?? new Uint8Array(), flush && !more);
+      logs.push({ source: this.jobSources.get(name) ?? name.replace(/\.log$/, ''), lines });
+    });
+    await nextTurn();
     return { lines: mergeByTime(logs), more };
   }
 

@@ -93,15 +93,16 @@ export class BatchRunner implements Runner {
     if (ids.length === 0) return;
     const command = this.dialect.cancel(ids);
     const outcome = await this.folder.site.call('run', command);
-    if (hasFailed(this.dialect, outcome)) {
+    const complaints = complaintsIn(this.dialect, outcome.stderr);
+    // Older versions of scancel exit 0 whatever happened.
+    if (hasFailed(this.dialect, outcome) || complaints.some((line) => /: error: /.test(line))) {
       throw failure(
         'cancel-failed',
         'The batch system did not cancel the jobs.',
         `Muster tries again whenever it looks at the cluster. By hand: ${command.argv.join(' ')}`,
-        complaintsIn(this.dialect, outcome.stderr),
+        complaints,
       );
     }
-    await this.listing.outdate();
   }
 
   async release(submissionIds: readonly string[]): Promise<boolean> {

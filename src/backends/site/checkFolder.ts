@@ -1,5 +1,6 @@
 import type { Site } from '../../connection/site';
 import type { HostFacts } from '../../model/inspection';
+import { parseObject } from '../../model/json';
 import type { ClusterSpec } from '../../model/spec';
 import { newLaunchId } from '../common/launchId';
 import { type RunRecord, newRecord } from './record';
@@ -30,8 +31,19 @@ export async function withCheckFolder<Result>(
   }
 }
 
-/** What the probe of submission `number` has reported so far. `port` is where it answers on a compute node. */
-export async function readFacts(folder: RunFolder, number: number): Promise<(HostFacts & { port?: number }) | null> {
-  const [text] = await folder.read(`facts.${number}.0.json`);
-  return text ? (JSON.parse(text) as HostFacts) : null;
+/** `port` is where the probe answers on a compute node. */
+type Facts = HostFacts & { port?: number };
+
+/** Holds what the probe of submission `number` has reported so far. */
+export function factsFile(number: number): string {
+  return `facts.${number}.0.json`;
+}
+
+export async function readFacts(folder: RunFolder, number: number): Promise<Facts | null> {
+  return parseFacts((await folder.read(factsFile(number)))[0]);
+}
+
+/** They are the last line, since bash itself may have warned of a locale. */
+export function parseFacts(text: string | null | undefined): Facts | null {
+  return parseObject<Facts>(text?.slice(text.lastIndexOf('\n') + 1)) ?? null;
 }

@@ -11,6 +11,10 @@ export interface JobEnd extends RunEvent {
   readonly last?: QueueStatus;
 }
 
+export const CANCELLED_IN_QUEUE: JobEnd = {
+  last: { state: 'cancelled', reason: null, explanation: null, fault: null, nodes: [], exitStatus: null },
+};
+
 /** The end event to write, if this status is final. */
 export function jobEndOf(status: QueueStatus | 'gone' | undefined): JobEnd | undefined {
   if (status === 'gone') return {};
@@ -87,7 +91,11 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
     exitStatus,
     hostsScheduler: within !== undefined,
     history: {
-      ...{ key: job.key, submittedAt, lineage, departure: job.departure, successor: job.successor },
+      key: job.key,
+      submittedAt,
+      lineage,
+      departure: job.departure,
+      successor: job.successor,
       startedAt: events.get(eventName.nodeStart(job, 0))?.at ?? null,
       endedAt: isRefused
         ? submittedAt

@@ -5,7 +5,7 @@ import type { Dialect } from '../batch/dialect';
 import { BatchRunner } from './batchRunner';
 import type { Hosts } from './hosts';
 import { HostsRunner } from './hostsRunner';
-import { jobEndOf, observeJob } from './jobStatus';
+import { CANCELLED_IN_QUEUE, jobEndOf, observeJob } from './jobStatus';
 import { ProcessRunner } from './processRunner';
 import { type RecordedJob, type RunRecord, jobsOf, submissionOf, withSubmissionId } from './record';
 import { type RunEvents, type RunFolder, eventName } from './runFolder';
@@ -35,6 +35,7 @@ export class Jobs {
   private readonly runners = new Map<Dialect | undefined, Runner>();
 
   private releasedAt = 0;
+  private isListingOutdated = false;
 
   /** `hosts` is needed only for an `ssh` cluster. */
   constructor(
@@ -71,7 +72,8 @@ export class Jobs {
       stored.changedAt,
     );
     const useful = Math.max(now - (oldestListing ?? Infinity), oldestUsefulListing(now, lastChange));
-    const isAskedFor = oldestListing === 0;
+    const isAskedFor = oldestListing === 0 || this.isListingOutdated;
+    this.isListingOutdated = false;
     const since = isAskedFor ? now : Math.min(useful, now - (stored.spec.pollInterval ?? 0));
     const open = jobsOf(stored).filter((job) => !events.has(eventName.jobEnd(job)));
     const surveys = await Promise.all(
@@ -86,13 +88,11 @@ export class Jobs {
       const end = jobEndOf(statuses.get(job.key));
       return end ? [[eventName.jobEnd(job), { ...end, at: now }] as const] : [];
     });
-    // Looking must work on a full disk, and the next look will try these again.
-    await Promise.allSettled([
-      this.folder.note(Object.fromEntries(ends)),
-      found.length > 0 && this.folder.updateRecord(adopt),
-    ]);
+    // Looking must work on a full disk, and the next look will try this again.
+    if (found.length > 0) await this.folder.updateRecord(adopt).catch(() => undefined);
     // A job that has just ended wrote its exit file after the events were listed.
-    const latestEvents = ends.length > 0 ? await this.folder.events() : events;
+    const latestEvents = ends.length > 0 ? new Map([...ends, ...(await this.folder.events())]) : events;
+    this.folder.noteLater(Object.fromEntries(ends));
 
     const record = adopt(stored);
     const queueError = surveys.find((survey) => survey.error !== null)?.error ?? null;
@@ -110,11 +110,24 @@ export class Jobs {
     return { record, events: latestEvents, now, jobs, queueError };
   }
 
-  async cancel({ record, events, jobs }: JobsView, which: (job: RecordedJob) => boolean): Promise<void> {
-    const doomed = jobs
-      .filter(({ recorded, observed }) => observed.inQueue && !observed.hostsScheduler && which(recorded))
-      .map(({ recorded }) => recorded);
-    await Promise.all([...this.byRunner(record, doomed)].map(([runner, own]) => runner.cancel(own, events)));
+  async cancel({ record, events, jobs, now }: JobsView, which: (job: RecordedJob) => boolean): Promise<void> {
+    const doomed = jobs.filter(
+      ({ recorded, observed }) => observed.inQueue && !observed.hostsScheduler && which(recorded),
+    );
+    const groups = this.byRunner(
+      record,
+      doomed.map(({ recorded }) => recorded),
+    );
+    await Promise.all([...groups].map(([runner, own]) => runner.cancel(own, events)));
+
+    // A queued job goes at once, and has no last words to wait for.
+    const gone = doomed.filter(
+      ({ recorded, observed }) => observed.state === 'pending' && recorded.submission.id !== null && !record.ending,
+    );
+    this.folder.noteLater(
+      Object.fromEntries(gone.map(({ recorded }) => [eventName.jobEnd(recorded), { ...CANCELLED_IN_QUEUE, at: now }])),
+    );
+    this.isListingOutdated ||= gone.length < doomed.length;
   }
 
   /** The scheduler's own launcher tries this first, but its node may have no batch commands. */

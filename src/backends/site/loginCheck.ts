@@ -7,7 +7,7 @@ import { findMisfits, queuesFor } from '../../model/limits';
 import type { Queue } from '../../model/site';
 import { type ClusterSpec, type JobSpec, STOCK_WORKER, requestingPool } from '../../model/spec';
 import { suggest } from '../../model/suggest';
-import { readFacts, withCheckFolder } from './checkFolder';
+import { factsFile, parseFacts, readFacts, withCheckFolder } from './checkFolder';
 import { furnish, makeSecrets } from './furnish';
 import type { RunRecord } from './record';
 import { explainRefusal } from './refusal';
@@ -22,6 +22,8 @@ import {
 } from './scripts';
 import { listQueues } from './survey';
 
+/** Its facts come back on stderr, which saves a round trip. */
+const PROBE = 'exec 3>&2 2>&1; bash "$0" 0 3>&-; status=$?; cat "$1" >&3 2>/dev/null; exit $status';
 const PATIENCE_SECONDS: Readonly<Record<Depth, number>> = { quick: 5, full: 120 };
 
 export function inspectFromLogin(
@@ -110,9 +112,10 @@ class LoginCheck {
     const { folder, timeout } = this;
     return Promise.all(
       this.environments().map(async ({ number, pools }) => {
-        const argv = ['bash', '-c', 'exec bash "$0" 0 2>&1', folder.file(`probe-${number}.sh`)];
-        const { status, stdout } = await folder.site.call('run', { argv, cwd: folder.path, timeout });
-        const [facts, { hostname }] = await Promise.all([readFacts(folder, number), folder.site.identity()]);
+        const argv = ['bash', '-c', PROBE, folder.file(`probe-${number}.sh`), folder.file(factsFile(number))];
+        const { status, stdout, stderr } = await folder.site.call('run', { argv, cwd: folder.path, timeout });
+        const facts = status === null ? await readFacts(folder, number) : parseFacts(stderr);
+        const { hostname } = await folder.site.identity();
         const output = linesOf(stdout);
         const missingFromHome = status ? await this.missingFromHome(output) : [];
         return { pools, host: hostname, place: 'login' as const, status, output, facts, missingFromHome };

@@ -13,7 +13,6 @@ const OVERDUE_SECONDS = 10;
 /** The user's jobs as the batch system lists them. All windows share each answer, through a file on the site. */
 export class QueueListing {
   private latest: Listing | undefined;
-  private outdatedAt = 0;
   private query: { readonly at: number; readonly answer: Promise<Listing> } | undefined;
 
   constructor(
@@ -23,10 +22,9 @@ export class QueueListing {
 
   /** One made after `since`. Unless that is `now`, the last one stands in while a slow controller thinks. */
   async after(since: number, now: number): Promise<Listing> {
-    const { latest, outdatedAt } = this;
-    if (!latest || latest.at < outdatedAt) return this.ask(Math.max(since, outdatedAt));
-    if (latest.at >= since) return latest;
-    if (since >= now) return this.ask(since);
+    const { latest } = this;
+    if (latest && latest.at >= since) return latest;
+    if (!latest || since >= now) return this.ask(since);
 
     const { at, answer } = (this.query ??= {
       at: now,
@@ -35,11 +33,6 @@ export class QueueListing {
     const prompt = await Promise.race([answer, sleep(at === now ? PATIENCE_MS : 0, undefined, { ref: false })]);
     if (prompt || now < at + OVERDUE_SECONDS) return prompt ?? latest;
     return { at: now, error: `${this.dialect.listProgram} has not answered for over ${OVERDUE_SECONDS} s` };
-  }
-
-  /** Call this after a cancellation, which no earlier listing shows. */
-  async outdate(): Promise<void> {
-    this.outdatedAt = await this.site.now();
   }
 
   private async ask(since: number): Promise<Listing> {

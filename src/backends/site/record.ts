@@ -1,6 +1,7 @@
 /** The run record: what a launch asked for. docs/run-folder.md describes the format. */
 import { range } from '../../model/collections';
 import { type Finding, failure } from '../../model/finding';
+import { parseObject } from '../../model/json';
 import type { Ending } from '../../model/observation';
 import { type ClusterSpec, MAX_JOBS_PER_POOL, type PoolSpec, workersPerJob } from '../../model/spec';
 import type { Departure, Lineage } from '../../model/upkeep';
@@ -121,12 +122,7 @@ export function colocated(record: RunRecord): RunRecord {
 
 /** Undefined if the text is no whole record. */
 export function parseRecord(text: string | null, path: string): RunRecord | undefined {
-  let record: Unchecked<RunRecord> | null;
-  try {
-    record = JSON.parse(text ?? '') as RunRecord | null;
-  } catch {
-    return undefined;
-  }
+  const record = parseObject<Unchecked<RunRecord>>(text);
   if (typeof record?.format === 'number' && record.format > RECORD_FORMAT)
     throw failure('record-too-new', `${path} was written by a newer Muster.`, 'Update Muster to manage this cluster.');
   const { format, spec, submissions, released } = record ?? {};

@@ -78,6 +78,7 @@ export class RunFolder {
   }
 
   async remove(): Promise<void> {
+    await this.site.sent();
     const { status, stderr } = await this.site.call('run', { argv: ['bash', '-c', REMOVE_FOLDER, 'bash', this.path] });
     if (status !== 0)
       throw failure(
@@ -119,6 +120,13 @@ export class RunFolder {
 
   async note(events: Readonly<Record<string, RunEvent>>): Promise<void> {
     if (Object.keys(events).length > 0) await this.write(eventFiles(events));
+  }
+
+  /** For many events that only other windows are waiting for. A shared file system makes files slowly. */
+  noteLater(events: Readonly<Record<string, RunEvent>>): void {
+    if (Object.keys(events).length === 0) return;
+    for (const [name, event] of Object.entries(events)) this.known.set(name, event);
+    this.site.send('write', { files: this.placed(eventFiles(events)) });
   }
 
   private async readRecord(): Promise<StoredRecord> {

@@ -26,7 +26,10 @@ export class Scaling {
   ) {}
 
   async scale(pool: string, target: number): Promise<void> {
-    let view = await this.jobs.view(0);
+    let view = await this.jobs.view();
+    // Which jobs have ended decides which to keep and how many to add.
+    if (target > 0 && view.jobs.some(({ observed }) => observed.pool === pool && observed.wanted))
+      view = await this.jobs.view(0);
     refuseIfImpossible(view, pool, target);
     const states = new Map(view.jobs.map(({ recorded, observed }) => [recorded.key, observed.state]));
     const progress = ({ key }: RecordedJob): 'ended' | 'queued' | 'started' => {

@@ -1,5 +1,6 @@
 import type { BenchProgress, BenchRequest } from '../../model/benchmark';
 import { failure, messageOf } from '../../model/finding';
+import { parseObject } from '../../model/json';
 import type { Observation, Telemetry } from '../../model/observation';
 import type { ClientAccess, DashboardAccess } from '../backend';
 import type { RunFolder } from './runFolder';
@@ -36,7 +37,7 @@ export class SchedulerLink {
     if (!route) return { scheduler: null, telemetry: null };
     const { contact, host } = route;
     const text = (await this.fetch('state')) ?? (await this.folder.read('telemetry.json'))[0];
-    const report = text ? (JSON.parse(text) as Omit<Telemetry, 'age'>) : null;
+    const report = parseObject<Omit<Telemetry, 'age'>>(text) ?? null;
     return {
       scheduler: {
         address: `${contact.protocol}://${host ?? contact.addresses[0]?.host}:${contact.port}`,
@@ -55,7 +56,7 @@ export class SchedulerLink {
   async bench(request: BenchRequest | undefined): Promise<BenchProgress | null> {
     await this.findRoute();
     const text = await this.fetch('bench', { body: JSON.stringify(request ?? {}), timeout: BUSY_SECONDS });
-    return text === null ? null : (JSON.parse(text) as BenchProgress);
+    return parseObject<BenchProgress>(text) ?? null;
   }
 
   async clientAccess(): Promise<ClientAccess> {
@@ -104,8 +105,8 @@ export class SchedulerLink {
   private async findRoute(): Promise<Route | undefined> {
     if (this.route && (this.route.host !== null || Date.now() < this.route.triedAt + RELOCATE_MS)) return this.route;
     const [contactText, tokenText] = await this.folder.read('scheduler.json', 'token');
-    if (!contactText || !tokenText) return undefined;
-    const contact = JSON.parse(contactText) as Contact;
+    const contact = parseObject<Contact>(contactText);
+    if (!contact || !tokenText) return undefined;
     const token = tokenText.trim();
     const host = await this.folder.site.call('locate', {
       hosts: contact.addresses.map((entry) => entry.host),

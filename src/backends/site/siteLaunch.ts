@@ -23,7 +23,7 @@ const ALERT_POLL_SECONDS = 3;
 
 /** A launch whose whole state is its run folder, so any window on any machine can take it up. */
 export class SiteLaunch implements Launch {
-  readonly logPollMs = 300;
+  readonly logPollMs = 250;
   readonly benchHistory: Launch['benchHistory'] = {
     read: async () => (await this.clusterFolder().read('benchmarks.json'))[0] ?? undefined,
     write: (text) => this.clusterFolder().write({ 'benchmarks.json': text }),

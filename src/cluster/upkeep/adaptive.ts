@@ -1,5 +1,5 @@
 /** Sizes adaptive pools by the scheduler's target. That counts workers, and a job may hold many. */
-import { range, sum } from '../../model/collections';
+import { lookUp, range, sum } from '../../model/collections';
 import type { Demand, Observation, ObservedJob, Telemetry, WorkerReport } from '../../model/observation';
 import { hasFailedEarly, prospectOf } from '../../model/replacement';
 import { isLive } from '../../model/snapshot';
@@ -28,7 +28,7 @@ export function adapt(observation: Observation, telemetry: Telemetry, { now, flo
     const served = dead.filter((job) => !job.hostsScheduler && !hasFailedEarly(job, observation));
     spent.push(...served.map(releaseOf));
     const most = pool.adaptive.maxJobs - (dead.length - served.length);
-    return { spec: pool, jobs: supply, least: floors[pool.name] ?? pool.adaptive.minJobs, most };
+    return { spec: pool, jobs: supply, least: lookUp(floors, pool.name) ?? pool.adaptive.minJobs, most };
   });
   const growth = grow(pools, demand, telemetry.workers);
   return [

@@ -31,7 +31,11 @@ class Route(web.RequestHandler):
 
 class State(Route):
     def get(self) -> None:
+        self.set_header("Content-Type", "application/json")
         self.write(self.steward.report())
+
+    def compute_etag(self) -> None:
+        """Tornado would hash each report."""
 
 
 class SignInLink(Route):

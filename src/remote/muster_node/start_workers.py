@@ -40,7 +40,7 @@ def start_workers(run: RunFolder, options: Namespace, env: dict[str, str]) -> in
         require_ucx(env, has_gpu=options.gpus > 0)
     env[REQUIRE_ENCRYPTION] = str(access.protocol == "tls")
     command = [sys.executable, *options.command] if options.command[0] == "-m" else options.command
-    preload = preload_flag(options.command, options.worker_args)
+    flags = launcher_flags(options.command, options.worker_args)
     env["DASK_DISTRIBUTED__WORKER__PRELOAD"] = repr([PRELOAD])
     slot = int((run.path / "slot").read_text()) if options.slot is None else options.slot
     first_place = int(env["MUSTER_RANK"]) * options.processes
@@ -60,7 +60,7 @@ def start_workers(run: RunFolder, options: Namespace, env: dict[str, str]) -> in
             for name, share in running.items():
                 own = [route.address, "--name", name, "--local-directory", str(scratch / name)]
                 devices = dict.fromkeys(("MUSTER_GPUS", "CUDA_VISIBLE_DEVICES") if share else (), ",".join(share))
-                supervisor.start(name, [*command, *own, *preload, *options.worker_args], {**env, **devices})
+                supervisor.start(name, [*command, *own, *flags, *options.worker_args], {**env, **devices})
             for name, status in supervisor.exits(run.is_over):
                 run.note(f"worker.{name}.exit", status=status)
                 worst = worst or status
@@ -76,14 +76,14 @@ def take_gpus(run: RunFolder, options: Namespace, env: dict[str, str]) -> list[s
     return claim_gpus(options.gpus, env, run.path) if options.claim_gpus else granted_gpus(options.gpus, env)
 
 
-def preload_flag(command: list[str], worker_args: list[str]) -> list[str]:
-    """With --preload, Dask's error for an unknown flag no longer names it, so the variable is better.
-
-    But any --preload replaces the variable, and dask-cuda always passes one of its own.
-    """
-    is_stock = command == ["-m", "distributed.cli.dask_worker"]
+def launcher_flags(command: list[str], worker_args: list[str]) -> list[str]:
+    if command != ["-m", "distributed.cli.dask_worker"]:
+        return ["--preload", PRELOAD]
+    # With --preload, Dask's error for an unknown flag no longer names it, so the variable is better.
+    # But any --preload replaces the variable, and dask-cuda always passes one of its own.
     has_own = any(arg.partition("=")[0] == "--preload" for arg in worker_args)
-    return ["--preload-nanny" if is_stock and not has_own else "--preload", PRELOAD]
+    # Nobody can reach a worker's own dashboard, and importing Bokeh for it is a third of the worker's start.
+    return ["--preload" if has_own else "--preload-nanny", PRELOAD, "--no-dashboard"]
 
 
 def wait_for_scheduler(run: RunFolder) -> Access | None:

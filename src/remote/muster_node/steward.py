@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
+import json
 import logging
+import math
 import os
 import time
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from distributed import Scheduler
 from distributed.core import Status
@@ -23,6 +26,9 @@ from muster_node.telemetry import Telemetry
 
 Result = TypeVar("Result")
 
+REPORT_SECONDS_PER_WORKER = 0.0125
+LONGEST_REPORT_SECONDS = 3
+
 logger = logging.getLogger("distributed.muster")
 
 
@@ -34,17 +40,24 @@ class Steward:
         self.collectives = Collectives(scheduler, self.telemetry, self._count_arriving)
         self.retirement = Retirement(scheduler, self.telemetry.retiring)
         self.bench = Bench(scheduler)
+        self._report, self._reported_at = "", -math.inf
         self._idle = IdleClock(float(os.environ["MUSTER_IDLE_TIMEOUT"]), time.monotonic())
         pinned_timeout, window = (float(os.environ[name]) for name in ("MUSTER_PINNED_TIMEOUT", "MUSTER_SHRINK_AFTER"))
         self._pins = LostPins(scheduler, self.telemetry.names, pinned_timeout) if pinned_timeout else None
         self._demand = Demand(scheduler, window, self.collectives.workers_wanted) if window else None
 
-    def report(self) -> dict[str, Any]:
-        return {
-            **self.telemetry.report(self.collectives.rank_of),
-            "demand": self._demand and self._demand.latest,
-            "tasksCutShort": self.retirement.tasks_cut_short(),
-        }
+    def report(self) -> str:
+        """JSON. A large cluster's is reused while its workers stay the same, since their heartbeats are slow too."""
+        now, telemetry = time.monotonic(), self.telemetry
+        lifetime = min(len(self.scheduler.workers) * REPORT_SECONDS_PER_WORKER, LONGEST_REPORT_SECONDS)
+        if telemetry.has_news or now >= self._reported_at + lifetime:
+            report = {
+                **telemetry.report(self.collectives.rank_of),
+                "demand": self._demand and self._demand.latest,
+                "tasksCutShort": self.retirement.tasks_cut_short(),
+            }
+            self._report, self._reported_at = json.dumps(report, separators=(",", ":")), now
+        return self._report
 
     async def census(self) -> dict[str, int]:
         """A client that connects does not wait for jobs that Muster added by itself, unless they are all there is."""
@@ -65,7 +78,8 @@ class Steward:
         if reason := self._reason_to_end(plan):
             self._end(reason)
         # For login nodes that reach none of our addresses, and for whoever asks after the end.
-        await off_the_loop(self.run.write, "telemetry.json", self.report())
+        with contextlib.suppress(OSError):  # a full disk
+            await off_the_loop(self.run.write_text, "telemetry.json", self.report())
 
     def _reason_to_end(self, plan: Plan) -> str | None:
         scheduler, telemetry = self.scheduler, self.telemetry
@@ -75,7 +89,8 @@ class Steward:
         if census.expected and census.lost == census.expected and not scheduler.workers and not may_be_replaced:
             return "no-workers"
         busy = any(worker.processing for worker in scheduler.workers.values())
-        is_idle = self._idle.has_run_out(time.monotonic(), census, busy, telemetry.has_worked, telemetry.last_activity)
+        last_activity = telemetry.last_activity()
+        is_idle = self._idle.has_run_out(time.monotonic(), census, busy, telemetry.has_worked, last_activity)
         return "idle" if is_idle else None
 
     def _end(self, reason: str) -> None:

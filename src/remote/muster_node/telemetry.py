@@ -46,8 +46,10 @@ class Telemetry(SchedulerPlugin):
         """By every address that a worker has had."""
         self.retiring: set[str] = set()
         self.waits = Waits(scheduler, self._completed)
-        self.last_activity = time.monotonic()
+        self._transitions, self._last_activity = 0, time.monotonic()
         self.has_worked = False
+        self.has_news = True
+        """A worker has come, gone or answered since the last report."""
 
     def add_worker(self, scheduler: Scheduler, worker: str) -> None:
         state = scheduler.workers[worker]
@@ -68,12 +70,17 @@ class Telemetry(SchedulerPlugin):
             probe.cancel()
 
     def transition(self, key: Any, start: str, finish: str, *args: Any, **kwargs: Any) -> None:
-        self.last_activity = time.monotonic()
-        self.has_worked = self.has_worked or start == "processing"
-        if start == "processing" and finish == "memory":
-            worker = self._scheduler.workers.get(kwargs.get("worker", ""))
-            if worker is not None:
-                self._completed[str(worker.name)] += 1
+        """Runs several times for each task, so it does little."""
+        if start == "processing":
+            self.has_worked = True
+            if finish == "memory" and (name := self.names.get(kwargs.get("worker", ""))):
+                self._completed[name] += 1
+
+    def last_activity(self) -> float:
+        """When a task's change of state was last noticed."""
+        if self._transitions != self._scheduler.transition_counter:
+            self._transitions, self._last_activity = self._scheduler.transition_counter, time.monotonic()
+        return self._last_activity
 
     def expect_restart(self, worker: WorkerState, reason: str) -> None:
         self._restart_reasons[str(worker.name)] = reason
@@ -95,7 +102,7 @@ class Telemetry(SchedulerPlugin):
         return {str(worker.name): self._reachable.get(address) for address, worker in self._scheduler.workers.items()}
 
     def report(self, rank_of: Callable[[WorkerState], object]) -> dict[str, Any]:
-        scheduler = self._scheduler
+        scheduler, self.has_news = self._scheduler, False
         return {
             "at": time.time(),
             "workers": [
@@ -110,6 +117,7 @@ class Telemetry(SchedulerPlugin):
         }
 
     def _note(self, name: str, kind: str, address: str, reason: str | None = None) -> None:
+        self.has_news = True
         self._events[name].append({"at": round(time.time()), "kind": kind, "reason": reason, "address": address})
 
     def _describe(self, worker: WorkerState) -> dict[str, Any]:
@@ -139,9 +147,9 @@ class Telemetry(SchedulerPlugin):
     async def _probe(self, address: str) -> None:
         """Joining shows only that the worker reaches the scheduler. Results travel the other way."""
         while not await self._answers(address):
-            self._reachable[address] = False
+            self._reachable[address], self.has_news = False, True
             await asyncio.sleep(RETRY_SECONDS)
-        self._reachable[address] = True
+        self._reachable[address], self.has_news = True, True
 
     async def _answers(self, address: str) -> bool:
         is_ucx = address.startswith("ucx")
