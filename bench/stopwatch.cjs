@@ -1,4 +1,6 @@
 /** Takes the place of the installed extension's entry, to time it from inside the extension host. */
+/* global require, exports, process, performance, setInterval */
+/* eslint-disable @typescript-eslint/no-require-imports -- VS Code loads extensions with require */
 const { subscribe } = require('node:diagnostics_channel');
 const { appendFileSync, readFileSync } = require('node:fs');
 const Module = require('node:module');

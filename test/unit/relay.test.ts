@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
-import { appendFileSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { RunFolder } from '../../src/backends/site/runFolder';
 import { LogFollower } from '../../src/backends/common/logFollower';
 import { logFilesOf } from '../../src/backends/site/logFiles';
 import { newRecord } from '../../src/backends/site/record';
 import { Site } from '../../src/connection/site';
+import { range } from '../../src/model/collections';
 import { temporaryFolder } from '../support/basics';
 import { specOf } from '../support/specs';
 
@@ -44,10 +45,65 @@ describe('the relay', () => {
     assert.equal(readFileSync(join(folder, 'runs'), 'utf8'), 'x\nx\n');
   });
 
-  it('follows a log through partial lines and truncation', async () => {
+  it('runs a command once for all who hold the same receipt', async () => {
+    const cwd = temporaryFolder();
+    const request = {
+      receipt: join(cwd, 'receipt'),
+      files: { [join(cwd, 'job')]: 'echo x >>runs; echo $$' },
+      argv: ['sh', 'job'],
+      cwd,
+    };
+    const outcomes = await Promise.all([site, other, site].map((each) => each.call('run_once', request)));
+    assert.deepEqual(
+      [readFileSync(join(cwd, 'runs'), 'utf8'), new Set(outcomes.map(({ stdout }) => stdout)).size],
+      ['x\n', 1],
+    );
+  });
+
+  it('refuses more than its limit, from a command or a file, and goes on working', async () => {
+    const { status, stderr } = await site.call('run', { argv: ['yes'] });
+    assert.deepEqual([status, stderr], [null, 'yes printed more than 32 MiB']);
+    const path = join(temporaryFolder(), 'huge');
+    writeFileSync(path, '');
+    truncateSync(path, 1e9);
+    await assert.rejects(site.call('read', { paths: [path] }), { message: /no more than 32 MiB/ });
+    assert.equal((await site.call('run', { argv: ['true'] })).status, 0);
+  });
+
+  async function logsIn(files, start) {
     const folder = new RunFolder(site, temporaryFolder());
-    await folder.write({ 'record.json': JSON.stringify(newRecord('id', specOf({ backend: 'local' }), null, 0)) });
-    const reader = new LogFollower(logFilesOf(folder, undefined, { copies: async () => [] }), {}, {});
+    await folder.write({
+      ...files,
+      'record.json': JSON.stringify(newRecord('id', specOf({ backend: 'local' }), null, 0)),
+    });
+    return { folder, reader: new LogFollower(logFilesOf(folder, undefined, { copies: async () => [] }), {}, start) };
+  }
+
+  it('lets no log starve another, and loses no line of either', async () => {
+    const flood = range(100_000).map((number) => `line é ${number}`);
+    const { reader } = await logsIn({ 'logs/a.log': `${flood.join('\n')}\n`, 'logs/z.log': 'help\n' }, {});
+    const batches = [await reader.read()];
+    assert.ok(batches[0].more && batches[0].lines.some(({ text }) => text === 'help'));
+    while (batches.at(-1).more) batches.push(await reader.read());
+    assert.deepEqual(
+      batches.flatMap(({ lines }) => lines.flatMap(({ source, text }) => (source === 'a' ? [text] : []))),
+      flood,
+    );
+  });
+
+  it('starts at the tail only of the logs that were there, and skips ahead only if asked to', async () => {
+    const texts = async ({ reader }) => (await reader.read()).lines.map(({ text }) => text);
+    const [tailing, hurried] = [
+      await logsIn({ 'logs/old.log': 'one\ntwo\n' }, { tailBytes: 6 }),
+      await logsIn({}, { maxLag: 6 }),
+    ];
+    assert.deepEqual([await texts(tailing), await texts(hurried)], [['two'], []]);
+    for (const { folder } of [tailing, hurried]) await folder.write({ 'logs/new.log': 'three\nfour\n' });
+    assert.deepEqual([await texts(tailing), await texts(hurried)], [['three', 'four'], ['four']]);
+  });
+
+  it('follows a log through partial lines and truncation', async () => {
+    const { folder, reader } = await logsIn({}, {});
     const read = async () => (await reader.read()).lines.map(({ source, text }) => `${source}: ${text}`);
     await folder.write({ 'logs/w.log': 'one\ntw' });
     assert.deepEqual(await read(), ['w: one']);

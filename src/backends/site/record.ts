@@ -1,4 +1,5 @@
 /** The run record: what a launch asked for. docs/run-folder.md describes the format. */
+import * as z from 'zod';
 import { range } from '../../model/collections';
 import { type Finding, failure } from '../../model/finding';
 import { parseObject } from '../../model/json';
@@ -120,26 +121,24 @@ export function colocated(record: RunRecord): RunRecord {
   return { ...record, submissions: [scheduler, { ...first, count: 1, within: 0 }, ...rest, ...others] };
 }
 
+const size = (most: number): z.ZodNumber => z.int().min(1).max(most);
+
+/** The parts that name a launch's jobs and workers. */
+const NAMING_SHAPE = z.object({
+  format: z.literal(RECORD_FORMAT),
+  spec: z.object({ pools: z.array(z.object({ name: z.string(), nodes: size(10_000), processes: size(4096) })) }),
+  submissions: z
+    .array(z.object({ firstSlot: z.int(), count: size(MAX_JOBS_PER_POOL), replaces: z.array(z.string()).optional() }))
+    .min(1),
+  released: z.array(z.string()),
+});
+
 /** Undefined if the text is no whole record. */
 export function parseRecord(text: string | null, path: string): RunRecord | undefined {
-  const record = parseObject<Unchecked<RunRecord>>(text);
+  const record = parseObject<{ format: unknown }>(text);
   if (typeof record?.format === 'number' && record.format > RECORD_FORMAT)
     throw failure('record-too-new', `${path} was written by a newer Muster.`, 'Update Muster to manage this cluster.');
-  const { format, spec, submissions, released } = record ?? {};
-  const isCounted = (entry: Unchecked<Submission> | null): boolean =>
-    Number.isInteger(entry?.count) && Number(entry?.count) > 0 && Number(entry?.count) <= MAX_JOBS_PER_POOL;
-  const isWhole =
-    format === RECORD_FORMAT &&
-    isListOf((spec as Unchecked<ClusterSpec> | null | undefined)?.pools, Boolean) &&
-    isListOf(submissions, isCounted) &&
-    Array.isArray(released);
-  return isWhole ? (record as RunRecord) : undefined;
-}
-
-type Unchecked<Stored> = Partial<Record<keyof Stored, unknown>>;
-
-function isListOf(value: unknown, isItem: (item: never) => boolean): boolean {
-  return Array.isArray(value) && value.length > 0 && (value as never[]).every(isItem);
+  return NAMING_SHAPE.safeParse(record).success ? (record as RunRecord) : undefined;
 }
 
 export function submissionOf({ submissions }: RunRecord, number: number): Submission {

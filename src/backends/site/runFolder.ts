@@ -113,7 +113,7 @@ export class RunFolder {
   /** Events never change, so only new ones are read. */
   async events(): Promise<RunEvents> {
     const { files, cursor } = await this.site.call('news', { folder: this.file('events'), cursor: this.cursor });
-    for (const [name, event] of Object.entries(files)) this.known.set(name, (event ?? {}) as RunEvent);
+    for (const [name, event] of Object.entries(files)) this.known.set(name, event ?? {});
     this.cursor = cursor;
     return new Map(this.known);
   }

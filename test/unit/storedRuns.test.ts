@@ -1,0 +1,63 @@
+/** test/fixtures/runs holds what real launches stored. Every later version must open it, so it is never edited. */
+import assert from 'node:assert/strict';
+import { cpSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { jobsOf, parseRecord, workerNames } from '../../src/backends/site/record';
+import { benchmark } from '../../src/cluster/benchmark';
+import { ROOT } from '../support/basics';
+import { damagedJson, fuzz } from '../support/fuzz';
+import { Laptop } from '../support/laptop';
+
+const RUNS = join(ROOT, 'test', 'fixtures', 'runs');
+const read = (...path) => readFileSync(join(RUNS, ...path), 'utf8');
+
+describe('what earlier launches stored', () => {
+  const laptop = new Laptop();
+  before(() => cpSync(RUNS, join(laptop.home, '.muster', 'runs'), { recursive: true }));
+
+  for (const [name, what, pools, workers] of [
+    ['first', 'before receipts', { gpu: 1, cpu: 1 }, ['gpu-0-0', 'gpu-0-1', 'cpu-0-0']],
+    ['later', 'colocated, with receipts', { cpu: 2, broken: 0 }, ['cpu-0-0', 'cpu-1-0']],
+  ]) {
+    it(`opens a scaled and stopped launch on Slurm, ${what}`, async () => {
+      const snapshot = await laptop.json(0, 'status', name);
+      assert.deepEqual([snapshot.state, snapshot.launchId], ['stopped', read(name, 'current')]);
+      assert.deepEqual(Object.fromEntries(snapshot.pools.map((pool) => [pool.name, pool.jobs])), pools);
+      assert.deepEqual(
+        snapshot.absentWorkers.map((worker) => worker.name),
+        workers,
+      );
+      assert.deepEqual([...new Set(snapshot.jobs.map(({ state }) => state))], ['cancelled']);
+      assert.match((await laptop.run('logs', name, '--tail', '64kB')).stdout, /^\[scheduler\] .*Scheduler at/m);
+    });
+  }
+
+  it('compares a benchmark with an earlier one', async () => {
+    const result = { protocol: 'tcp', interfaces: [], buffers: 'host', at: 2e9, nodes: ['a'], links: [] };
+    const launch = {
+      bench: () => ({ result }),
+      benchHistory: { read: () => read('later', 'benchmarks.json'), write() {} },
+    };
+    const { earlier } = await benchmark({ launch, refresh: () => ({ scheduler: {} }) }, {});
+    assert.deepEqual(
+      earlier.map(({ protocol, interfaces }) => [protocol, interfaces]),
+      [['tls', ['ib0']]],
+    );
+  });
+
+  it('lists the jobs of any text that passes for a record', () => {
+    const text = read('later', read('later', 'current'), 'record.json');
+    const outcomes = new Set();
+    const check = (damaged) => {
+      try {
+        const record = parseRecord(damaged, 'record.json');
+        if (record) jobsOf(record).forEach(workerNames);
+        outcomes.add(record ? 'whole' : 'damaged');
+      } catch (error) {
+        assert.equal(error.id, 'record-too-new', error.stack);
+      }
+    };
+    fuzz([text], check, { examples: damagedJson(JSON.parse(text)) });
+    assert.equal(outcomes.size, 2);
+  });
+});
