@@ -25,6 +25,7 @@ export class LogEvidence {
   private readonly seenAt = new WeakMap<Sighting, number>();
   private follower: LogReader | undefined;
   private followedAt = 0;
+  private isFollowing = false;
 
   constructor(private readonly launch: Launch) {}
 
@@ -47,13 +48,13 @@ export class LogEvidence {
   /** A cause is forgotten once its log has not shown it for five minutes. */
   async ofLately(): Promise<Scans> {
     const now = Date.now();
-    if (now < this.followedAt + RECENT_POLL_MS) return this.recent;
-    this.followedAt = Infinity;
+    if (this.isFollowing || now < this.followedAt + RECENT_POLL_MS) return this.recent;
+    [this.isFollowing, this.followedAt] = [true, now];
     this.follower ??= this.launch.logs({}, { tailBytes: TAIL_BYTES, maxAge: RECENT_SECONDS, maxLag: MOST_LAG_BYTES });
     try {
       await scanInto(this.recent, this.follower, MOST_RECENT_READS).catch(ignoring(UNREADABLE));
     } finally {
-      this.followedAt = now;
+      this.isFollowing = false;
     }
     for (const scan of this.recent.values()) {
       for (const sighting of scan.sightings) {

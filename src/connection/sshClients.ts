@@ -3,6 +3,7 @@ import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { promisify } from 'node:util';
+import { openBuiltinSsh } from './builtinSsh';
 import { masterOf } from './controlMaster';
 import { knownKeysOf } from './knownHosts';
 import { NoCommonAlgorithm, SystemSshCannotAsk } from './loginFailures';
@@ -36,8 +37,7 @@ export async function openSsh(
   destination: string,
   { sshClient = 'auto', sshConfig, prompter }: LoginOptions,
 ): Promise<Transport> {
-  // ssh2 is slow to load, so that waits for the first login, and happens while ssh reads its config.
-  const [route, { openBuiltinSsh }] = await Promise.all([resolveRoute(destination, sshConfig), import('./builtinSsh')]);
+  const route = await resolveRoute(destination, sshConfig);
   if (sshClient === 'builtin') return openBuiltinSsh(route, prompter);
   if (sshClient === 'system') return openSystemSsh(route, prompter);
   if ((await needsOfSystemSsh(route)).length > 0 && (await hasSystemSsh()))

@@ -64,6 +64,14 @@ export function ignoring(...ids: string[]): (error: unknown) => undefined {
   };
 }
 
+/** Undefined after any foreseen failure. A fault in Muster still throws. */
+export function unlessForeseen<Result>(work: Promise<Result>): Promise<Result | undefined> {
+  return work.catch((error: unknown) => {
+    if (error instanceof MusterError) return undefined;
+    throw error;
+  });
+}
+
 export function findingsOf(error: unknown): readonly [Finding, ...Finding[]] {
   if (error instanceof MusterError) return error.findings;
   const stack = error instanceof Error ? linesOf(error.stack ?? '').slice(1) : [];

@@ -1,7 +1,9 @@
-/** test/fixtures/runs holds what real launches stored. Every later version must open it, so it is never edited. */
+/** The fixtures are what real launches stored. Every later version must open them, so they are never edited. */
 import assert from 'node:assert/strict';
 import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { parseLaunchRecord, parseOutcome, specOf } from '../../src/backends/databricks/record';
+import { followSaved } from '../../src/backends/databricks/savedLogs';
 import { jobsOf, parseRecord, workerNames } from '../../src/backends/site/record';
 import { benchmark } from '../../src/cluster/benchmark';
 import { ROOT } from '../support/basics';
@@ -43,6 +45,14 @@ describe('what earlier launches stored', () => {
       earlier.map(({ protocol, interfaces }) => [protocol, interfaces]),
       [['tls', ['ib0']]],
     );
+  });
+
+  it('opens a failed launch on the stand-in Databricks workspace', () => {
+    const { pools } = specOf(parseLaunchRecord(read('..', 'databricks', 'launch.json'), 'It'));
+    const { ending, logs } = parseOutcome(read('..', 'databricks', 'outcome.json'), 'It');
+    const { chunks } = followSaved(logs, { offsets: {}, names: ['gpu-0-0.log'], tail: null });
+    assert.deepEqual([pools[0].processes, ending.state], [2, 'failed']);
+    assert.match(atob(chunks[0].data), /--nprocs/);
   });
 
   it('lists the jobs of any text that passes for a record', () => {

@@ -2,11 +2,11 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import { DIALECTS } from '../../src/backends/batch';
 import { QueueListing } from '../../src/backends/site/queueListing';
-import { jobsOf, newRecord, workerNames } from '../../src/backends/site/record';
+import { jobsOf, newRecord, withSubmissionId, workerNames } from '../../src/backends/site/record';
 import { explainRefusal } from '../../src/backends/site/refusal';
 import { Submitter } from '../../src/backends/site/submitter';
 import { sum } from '../../src/model/collections';
-import { MusterError } from '../../src/model/finding';
+import { MusterError, failure } from '../../src/model/finding';
 import { specOf } from '../support/specs';
 
 describe("submitting under a site's limits", () => {
@@ -17,7 +17,10 @@ describe("submitting under a site's limits", () => {
         let record = newRecord('id', specOf({ backend: 'slurm', workers: { cpu: { jobs: asked } } }), null, 0);
         const names = jobsOf(record).flatMap(workerNames).sort();
         const [taken, refused] = [[], []];
-        const folder = { updateRecord: async (change) => ({ after: (record = change(record)) }) };
+        const folder = {
+          site: { now: async () => 0 },
+          updateRecord: async (change) => ({ after: (record = change(record)) }),
+        };
         const submit = async ({ submissions }, number) => {
           const { pool, count } = submissions[number];
           if (pool === null) return '0';
@@ -37,6 +40,44 @@ describe("submitting under a site's limits", () => {
       }),
       { seed: 1, numRuns: 40 },
     );
+  });
+});
+
+describe('two windows that submit one record', () => {
+  const refusal = (status, stderr) =>
+    new MusterError([explainRefusal(DIALECTS.slurm, 'hpc', 'cpu', { status, stdout: '', stderr })]);
+
+  function shared(cluster) {
+    const site = { record: withSubmissionId(newRecord('id', specOf(cluster), null, 0), 0, '1'), now: async () => 100 };
+    const folder = { site, updateRecord: async (change) => ({ after: (site.record = change(site.record)) }) };
+    return { site, window: (submit) => new Submitter(folder, { submit }, async () => undefined) };
+  }
+
+  it('heed an answer that comes after one of them has given up waiting', async () => {
+    const { site, window } = shared({ backend: 'slurm', workers: { cpu: { jobs: 1500 } } });
+    const impatient = window(() => Promise.reject(refusal(null, 'no answer')));
+    await window(async ({ submissions }, number) => {
+      if (submissions[number].count <= 1000) return `id${number}`;
+      await impatient.submit(site.record, 0, 'helper');
+      throw refusal(1, 'Invalid job array specification');
+    }).submit(site.record);
+    assert.deepEqual(
+      site.record.submissions.map(({ count, id, at }) => [count, id, at]),
+      [
+        [1, '1', 0],
+        [1000, 'id1', 100],
+        [500, 'id2', 100],
+      ],
+    );
+  });
+
+  it('fail the launch for a host that cannot be reached only if they asked for it', async () => {
+    const { site, window } = shared({ backend: 'ssh', hosts: ['a', 'b'] });
+    const lockedOut = window(() => Promise.reject(failure('login-refused', 'No.', '')));
+    await assert.rejects(lockedOut.submit(site.record, 0, 'helper'), { id: 'login-refused' });
+    assert.equal(site.record.ending, null);
+    await assert.rejects(lockedOut.submit(site.record), { id: 'login-refused' });
+    assert.equal(site.record.ending.state, 'failed');
   });
 });
 

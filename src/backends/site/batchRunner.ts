@@ -5,13 +5,11 @@ import { isLive } from '../../model/snapshot';
 import { type Dialect, type QueueRow, type QueueStatus, complaintsIn, hasFailed } from '../batch/dialect';
 import { OVERRAN, endedAtWalltime } from './overrun';
 import { QueueListing } from './queueListing';
-import type { RecordedJob, Submission } from './record';
-import { explainRefusal } from './refusal';
+import { type RecordedJob, SUBMIT_SECONDS, type Submission } from './record';
+import { UNANSWERED, explainRefusal } from './refusal';
 import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
-import type { Runner, Survey } from './runner';
+import type { Fate, Runner, Survey } from './runner';
 
-/** How long a submission may be under way before its absence from the queue means that it never arrived. */
-const SUBMIT_SECONDS = 150;
 /** Grid Engine writes its accounting file every 15 seconds. */
 const HISTORY_LAG_SECONDS = 20;
 const HISTORY_TIMEOUT = 20;
@@ -39,8 +37,10 @@ export class BatchRunner implements Runner {
     throw new MusterError([explainRefusal(this.dialect, this.folder.site.name, submission.pool, outcome)]);
   }
 
-  async withdraw(number: number, submission: Submission): Promise<string | undefined> {
-    return this.idIn(await this.runOnce(number, submission, { argv: ['false'] }, {}));
+  async withdraw(number: number, submission: Submission): Promise<Fate> {
+    const outcome = await this.runOnce(number, submission, { argv: ['false'] }, {});
+    const { id, message } = explainRefusal(this.dialect, this.folder.site.name, submission.pool, outcome);
+    return { id: this.idIn(outcome), doubt: id === UNANSWERED ? message : undefined };
   }
 
   jobId({ submission: { id, within }, pool, index, key }: RecordedJob): string {

@@ -1,6 +1,6 @@
 /** The hosts of an `ssh` cluster. The first has the run folder; each other one shares that, or gets a copy. */
 import type { Site } from '../../connection/site';
-import { MusterError } from '../../model/finding';
+import { unlessForeseen } from '../../model/finding';
 import { furnish } from './furnish';
 import type { RunRecord } from './record';
 import { RunFolder } from './runFolder';
@@ -45,7 +45,7 @@ export class Hosts {
   /** Those that can be reached now. One host that is down must not hide the others. */
   async copies({ submissions }: RunRecord): Promise<RunFolder[]> {
     const used = new Set(submissions.flatMap(({ hosts = [] }) => hosts));
-    const found = await Promise.all([...used].map((host) => unlessUnreachable(this.copyOn(host))));
+    const found = await Promise.all([...used].map((host) => unlessForeseen(this.copyOn(host))));
     return found.filter((folder) => folder !== undefined);
   }
 
@@ -57,11 +57,4 @@ export class Hosts {
     }
     return this.isCopy.get(folder) ? folder : undefined;
   }
-}
-
-export function unlessUnreachable<Result>(work: Promise<Result>): Promise<Result | undefined> {
-  return work.catch((error: unknown) => {
-    if (error instanceof MusterError) return undefined;
-    throw error;
-  });
 }

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { groupBy, range } from '../../model/collections';
-import { MusterError } from '../../model/finding';
+import { MusterError, unlessForeseen } from '../../model/finding';
 import type { QueueStatus } from '../batch/dialect';
-import { type Hosts, unlessUnreachable } from './hosts';
+import type { Hosts } from './hosts';
 import { ProcessRunner, processJobId, spawnJob } from './processRunner';
 import { type RecordedJob, type Submission, jobsOf } from './record';
 import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
@@ -55,7 +55,7 @@ export class HostsRunner implements Runner {
       const folder = await this.hosts.folderOn(host);
       await this.runnerIn(folder).cancel(own, await folder.events());
     };
-    await Promise.all([...byHost(jobs)].map(([host, own]) => unlessUnreachable(cancelOn(host, own))));
+    await Promise.all([...byHost(jobs)].map(([host, own]) => unlessForeseen(cancelOn(host, own))));
   }
 
   private async surveyOn(

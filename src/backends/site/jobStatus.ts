@@ -42,7 +42,7 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
   const exitStatus = exits.includes(null) ? (queue?.exitStatus ?? null) : (exits.find(Boolean) ?? 0);
   const { id: submissionId, refusal, doubt, within, lineage = null, at: submittedAt } = job.submission;
   const dismissed = ending || !job.wanted;
-  const neverSubmitted = submissionId === null && !started && dismissed;
+  const neverSubmitted = submissionId === null && !started && dismissed && doubt === undefined;
   const isRefused = submissionId === null && !started && refusal !== undefined;
   // The batch system keeps a job that it has held or requeued, but Muster will not run it twice.
   const isSpent =

@@ -9,7 +9,7 @@ import { CANCELLED_IN_QUEUE, jobEndOf, observeJob } from './jobStatus';
 import { ProcessRunner } from './processRunner';
 import { type RecordedJob, type RunRecord, jobsOf, submissionOf, withSubmissionId } from './record';
 import { type RunEvents, type RunFolder, eventName } from './runFolder';
-import type { Runner } from './runner';
+import type { Fate, Runner } from './runner';
 import { dialectFor, renderScript } from './scripts';
 
 const FASTEST_POLL_SECONDS = 2;
@@ -55,7 +55,7 @@ export class Jobs {
     return this.runner(record, submission.pool).submit(number, { ...submission, pool }, script);
   }
 
-  async withdraw(record: RunRecord, number: number): Promise<string | undefined> {
+  async withdraw(record: RunRecord, number: number): Promise<Fate | undefined> {
     const submission = submissionOf(record, number);
     return this.runner(record, submission.pool).withdraw?.(number, submission);
   }
@@ -141,7 +141,7 @@ export class Jobs {
     );
     if (held.length === 0) return;
     if (await this.runner(record, null).release?.(held.map(({ id }) => id)))
-      await this.folder.note(Object.fromEntries(held.map(({ number }) => [eventName.released(number), { at: now }])));
+      this.folder.noteLater(Object.fromEntries(held.map(({ number }) => [eventName.released(number), { at: now }])));
     else this.releasedAt = now;
   }
 

@@ -1,11 +1,10 @@
 import { range } from '../../model/collections';
 import type { QueueStatus } from '../batch/dialect';
 import { jobLogName } from '../common/logFollower';
-import type { RecordedJob, Submission } from './record';
+import { type RecordedJob, SUBMIT_SECONDS, type Submission } from './record';
 import { type RunEvents, type RunFolder, eventName, scriptFile } from './runFolder';
 import type { Runner, Survey } from './runner';
 
-const START_SECONDS = 60;
 const OBEY_SECONDS = 30;
 const KILL_AFTER_MS = 10_000;
 const RUNNING: QueueStatus = {
@@ -59,7 +58,7 @@ export class ProcessRunner implements Runner {
     const statuses = new Map<string, QueueStatus | 'gone'>();
     for (const job of jobs) {
       const pid = pids.get(job);
-      const neverStarted = !events.has(eventName.nodeStart(job, 0)) && now > job.submission.at + START_SECONDS;
+      const neverStarted = !events.has(eventName.nodeStart(job, 0)) && now > job.submission.at + SUBMIT_SECONDS;
       // Elsewhere, a launcher that is alive obeys `over` within seconds.
       const isOverdue = now > (events.get(eventName.over)?.at ?? Infinity) + OBEY_SECONDS;
       if (pid !== undefined) statuses.set(job.key, living.has(pid) ? RUNNING : 'gone');

@@ -9,6 +9,9 @@ import type { Departure, Lineage } from '../../model/upkeep';
 
 export const RECORD_FORMAT = 1;
 
+/** A submission that has shown no sign of life for this long never arrived. */
+export const SUBMIT_SECONDS = 150;
+
 export interface RunRecord {
   readonly format: typeof RECORD_FORMAT;
   readonly launchId: string;
@@ -40,6 +43,7 @@ export interface Submission {
   /** Slots number a pool's jobs and are never reused, so worker names are not either. */
   readonly firstSlot: number;
   readonly count: number;
+  /** When it was made, or last worked on. */
   readonly at: number;
   readonly id: string | null;
   /** What asked for it. Only one that has this leaves receipts, and so can be resumed. */
@@ -63,7 +67,7 @@ export interface Submission {
   /** What the batch system said, if it refused it for good. */
   readonly refusal?: string;
   /** Set if the batch system gave no answer. Only the queue can then tell whether it arrived. */
-  readonly doubt?: string;
+  readonly doubt?: string | undefined;
 }
 
 export interface RecordedJob {

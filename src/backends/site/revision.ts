@@ -13,6 +13,19 @@ export function isOpen({ origin, id, within, refusal, doubt }: Submission): bool
   return origin !== undefined && id === null && [within, refusal, doubt].every((field) => field === undefined);
 }
 
+/** Workers wait for the scheduler's id. The parts of a split pool go in order, since a refusal of one resizes those after it. */
+export function isDue(record: RunRecord, number: number): boolean {
+  if (!isOpen(submissionOf(record, number)) || (number > 0 && submissionOf(record, 0).id === null)) return false;
+  const next = jobsOf(record).find(
+    (job) =>
+      job.wanted &&
+      job.submission.id === null &&
+      job.submission.refusal === undefined &&
+      isPart(record, number, job.number),
+  );
+  return next?.number === number;
+}
+
 /** Undefined if no other request would fare better. */
 export function revised(
   record: RunRecord,

@@ -6,14 +6,20 @@ import type { RunEvents } from './runFolder';
 export interface Runner {
   /** Stores the submission's script, runs it, and returns its id. Asked again, it gives the same answer and runs nothing. */
   submit(number: number, submission: Submission, script: string): Promise<string>;
-  /** Keeps the submission from being made from now on. Gives its id if it has been. */
-  withdraw?(number: number, submission: Submission): Promise<string | undefined>;
+  /** Keeps the submission from being made from now on. */
+  withdraw?(number: number, submission: Submission): Promise<Fate>;
   jobId(job: RecordedJob): string;
   /** Any answer from after `since` will do. */
   survey(jobs: readonly RecordedJob[], events: RunEvents, since: number, now: number): Promise<Survey>;
   cancel(jobs: readonly RecordedJob[], events: RunEvents): Promise<void>;
   /** Lets submissions start that were held for their scheduler. False if that must be tried again. */
   release?(submissionIds: readonly string[]): Promise<boolean>;
+}
+
+/** With neither, the submission was not made. */
+export interface Fate {
+  readonly id: string | undefined;
+  readonly doubt: string | undefined;
 }
 
 export interface Survey {

@@ -44,15 +44,13 @@ export class Scaling {
     // Another window may have added the jobs that are to go.
     if (!isDeepStrictEqual(before.submissions, view.record.submissions)) view = await this.jobs.view(0);
     const unwanted = jobsOf(after).filter(isStray);
-    const [started, waiting] = [
-      unwanted.filter((job) => progress(job) === 'started'),
+    const started = unwanted.filter((job) => progress(job) === 'started');
+    await this.cancel(
+      view,
       unwanted.filter((job) => progress(job) !== 'started'),
-    ];
-    if (started.length > 0) {
-      await this.cancel(view, waiting);
-      await this.scheduler.retire(started.flatMap(workerNames));
-    }
-    await this.cancel(view, started.length > 0 ? started : waiting);
+    );
+    if (started.length > 0) await this.scheduler.retire(started.flatMap(workerNames));
+    await this.cancel(view, started);
     await this.grow(before, after);
   }
 

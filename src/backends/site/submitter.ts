@@ -1,8 +1,10 @@
-import { type Finding, MusterError } from '../../model/finding';
+import { type Finding, MusterError, unlessForeseen } from '../../model/finding';
 import type { Ending } from '../../model/observation';
 import type { Jobs, JobsView } from './jobs';
 import {
+  type RecordedJob,
   type RunRecord,
+  SUBMIT_SECONDS,
   type Submission,
   jobsOf,
   submissionOf,
@@ -10,11 +12,15 @@ import {
   withSubmissionId,
 } from './record';
 import { UNANSWERED } from './refusal';
-import { isOpen, revised, split, tallyOf, withOpenParts, withPartsReleased } from './revision';
+import { isDue, isOpen, revised, split, tallyOf, withOpenParts, withPartsReleased } from './revision';
 import { type RunFolder, eventName } from './runFolder';
 
-/** Nobody expects jobs to start long after the command that asked for them was interrupted. */
-const RESUMABLE_SECONDS = 120;
+/** `helper`: a window that finishes what another asked for. */
+type Role = 'asker' | 'helper';
+
+const RENEW_MS = 20_000;
+/** Nobody expects jobs to start long after the command that asked for them. The margin lets a late try renew in time. */
+const RESUMABLE_SECONDS = SUBMIT_SECONDS - 30;
 
 /**
  * Hands a record's open submissions to their runners. Each attempt leaves a receipt on the site and is made only once,
@@ -28,76 +34,84 @@ export class Submitter {
   ) {}
 
   /** In order from submission `first`, since the workers' jobs wait for the scheduler's by its id. */
-  async submit(record: RunRecord, first = 0): Promise<void> {
+  async submit(record: RunRecord, first = 0, role: Role = 'asker'): Promise<void> {
     for (let number = first; ;) {
-      const submission = record.submissions[number];
       if (record.ending) return this.end(record.ending);
-      if (!submission || (number > 0 && record.submissions[0]?.id === null)) return;
-      if (isOpen(submission) && isWanted(record, number)) record = await this.attempt(record, number, submission);
+      if (number >= record.submissions.length) return;
+      if (isDue(record, number)) record = await this.attempt(record, number, role);
       else number += 1;
     }
   }
 
-  /** Finishes what was interrupted. A refusal is on record, so it need not be told here. */
+  /** Finishes what was interrupted. A refusal is on record, and other trouble may be only this window's. */
   async resume(view: JobsView): Promise<void> {
     const first = firstResumable(view);
-    if (first === undefined) return;
-    const renewed = (entry: Submission, number: number): Submission =>
-      number >= first && isOpen(entry) ? { ...entry, at: view.now } : entry;
-    const record = await this.update((latest) => ({ ...latest, submissions: latest.submissions.map(renewed) }));
-    await this.submit(record, first).catch((error: unknown) => {
-      if (!(error instanceof MusterError && error.id.startsWith('submit-'))) throw error;
-    });
+    if (first !== undefined) await unlessForeseen(this.submit(view.record, first, 'helper'));
   }
 
-  /** For a launch that has ended: each open submission is either never made, or its id is learnt. */
+  /** For a launch that has ended: each open submission is either never made, or its fate is recorded. */
   async withdraw(record: RunRecord): Promise<void> {
     await Promise.all(
       record.submissions.map(async (submission, number) => {
-        const id = isOpen(submission) ? await this.jobs.withdraw(record, number) : undefined;
+        const { id, doubt } = (isOpen(submission) && (await this.jobs.withdraw(record, number))) || {};
         if (id !== undefined) await this.update((latest) => withSubmissionId(latest, number, id));
+        else if (doubt !== undefined) await this.update((latest) => withSubmissionChanged(latest, number, { doubt }));
       }),
     );
   }
 
-  private async attempt(record: RunRecord, number: number, submission: Submission): Promise<RunRecord> {
+  private async attempt(record: RunRecord, number: number, role: Role): Promise<RunRecord> {
+    const submission = submissionOf(record, number);
     if (submission.count > (submission.most ?? Infinity)) return this.update((latest) => split(latest, number));
+    const heartbeat = setInterval(() => void unlessForeseen(this.renew((latest) => latest)), RENEW_MS);
     let id: string;
     try {
-      id = await twiceIfDropped(() => this.jobs.submit(record, number));
+      id = await twiceIfDropped(() => this.jobs.submit(record, number)).finally(() => clearInterval(heartbeat));
     } catch (error) {
-      if (!(error instanceof MusterError)) throw error;
+      if (!(error instanceof MusterError && decides(error, role, record))) throw error;
       return this.heedRefusal(number, submission, error);
     }
-    const latest = await twiceIfDropped(() => this.update((stored) => withSubmissionId(stored, number, id)));
+    const latest = await twiceIfDropped(() => this.renew((stored) => withSubmissionId(stored, number, id)));
     // Another window may have let some go meanwhile, when they had no id to cancel.
-    if (!latest.ending && jobsOf(latest).some((job) => job.number === number && !job.wanted))
-      await this.jobs.cancel(await this.jobs.view(0), (job) => job.number === number && !job.wanted);
+    const isStray = (job: RecordedJob): boolean => job.number === number && !job.wanted;
+    if (!latest.ending && jobsOf(latest).some(isStray)) await this.jobs.cancel(await this.jobs.view(0), isStray);
     return latest;
   }
 
+  /** Throws if the user is waiting to hear of it. */
   private async heedRefusal(number: number, tried: Submission, error: MusterError): Promise<RunRecord> {
-    const [finding] = error.findings;
-    const isCurrent = ({ ending, submissions }: RunRecord): boolean =>
-      !ending && submissions[number]?.id === null && submissions[number].attempt === tried.attempt;
-    const change = (record: RunRecord): RunRecord =>
-      error.id === UNANSWERED
-        ? withSubmissionChanged(record, number, { doubt: finding.message })
-        : (revised(record, number, finding) ?? refused(record, number, error));
-    const record = await this.update((latest) => (isCurrent(latest) ? change(latest) : latest)).catch(
-      async (): Promise<never> => {
-        // As on a full disk. Jobs that outlive this are ended by the next look.
-        if (tried.origin === 'launch')
-          await this.end({ state: 'failed', findings: error.findings }).catch(() => undefined);
-        throw error;
-      },
-    );
-
-    if (record.submissions[number]?.refusal === undefined || tried.origin === 'upkeep') return record;
-    if (tried.origin === 'scale') throw new MusterError([partly(record, number, finding)]);
+    const record = await this.recordRefusal(number, tried, error);
+    if (submissionOf(record, number).refusal === undefined || tried.origin === 'upkeep') return record;
+    if (tried.origin === 'scale') throw new MusterError([partly(record, number, error.findings[0])]);
     if (!record.ending) return record;
-    await this.end(record.ending).catch(() => undefined);
+    await unlessForeseen(this.end(record.ending));
     throw error;
+  }
+
+  private async recordRefusal(number: number, tried: Submission, error: MusterError): Promise<RunRecord> {
+    const [finding] = error.findings;
+    try {
+      return await this.update((record) => {
+        const { id, attempt, refusal } = submissionOf(record, number);
+        if (id !== null || attempt !== tried.attempt || refusal !== undefined) return record;
+        if (error.id === UNANSWERED) return withSubmissionChanged(record, number, { doubt: finding.message });
+        // Another window may have tired of waiting for this answer.
+        const answered = withSubmissionChanged(record, number, { doubt: undefined });
+        return record.ending ? answered : (revised(answered, number, finding) ?? refused(answered, number, error));
+      });
+    } catch {
+      // As on a full disk. Jobs that outlive this are ended by the next look.
+      if (tried.origin === 'launch') await unlessForeseen(this.end({ state: 'failed', findings: error.findings }));
+      throw error;
+    }
+  }
+
+  /** Shows that someone is still at work on the open submissions, which would otherwise be given up. */
+  private async renew(change: (record: RunRecord) => RunRecord): Promise<RunRecord> {
+    const at = await this.folder.site.now();
+    return this.update((record) =>
+      change({ ...record, submissions: record.submissions.map((entry) => (isOpen(entry) ? { ...entry, at } : entry)) }),
+    );
   }
 
   private async update(change: (record: RunRecord) => RunRecord): Promise<RunRecord> {
@@ -106,15 +120,19 @@ export class Submitter {
 }
 
 export function firstResumable({ record, events, now, jobs }: JobsView): number | undefined {
-  const scheduler = submissionOf(record, 0);
-  if (record.ending || events.has(eventName.over) || (scheduler.id === null && !isOpen(scheduler))) return undefined;
-  return jobs.find(
-    ({ recorded: job }) =>
-      job.wanted &&
-      isOpen(job.submission) &&
-      now < job.submission.at + RESUMABLE_SECONDS &&
-      !events.has(eventName.jobEnd(job)),
-  )?.recorded.number;
+  if (record.ending || events.has(eventName.over)) return undefined;
+  const recent = jobs.flatMap(({ recorded: job }) =>
+    isOpen(job.submission) && now < job.submission.at + RESUMABLE_SECONDS && !events.has(eventName.jobEnd(job))
+      ? [job.number]
+      : [],
+  );
+  return [...new Set(recent)].find((number) => isDue(record, number));
+}
+
+/** Whether the error settles the submission. A lost link does not, unless it may be to another host of an `ssh` cluster. */
+function decides({ id }: MusterError, role: Role, { spec }: RunRecord): boolean {
+  const isAnswer = id.startsWith('submit-') || id === 'batch-system-unsupported';
+  return isAnswer || (role === 'asker' && (id !== 'site-unreachable' || spec.hosts !== undefined));
 }
 
 /** If none of the jobs was taken, a launch fails, and scaling leaves the pool as it was. Otherwise they count as failed jobs. */
@@ -130,10 +148,6 @@ function partly(record: RunRecord, number: number, finding: Finding): Finding {
   return taken === 0
     ? finding
     : { ...finding, message: `Only ${taken} of ${asked} jobs were submitted. ${finding.message}` };
-}
-
-function isWanted(record: RunRecord, number: number): boolean {
-  return jobsOf(record).some((job) => job.number === number && job.wanted);
 }
 
 /** The second try logs in again. */
