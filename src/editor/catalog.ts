@@ -13,6 +13,7 @@ import {
   selectCluster,
   userProfilePath,
 } from '../profile/files';
+import { parseProfile } from '../profile/parse';
 import { Entry, entryKey } from './entry';
 import { editorPrompter } from './prompts';
 
@@ -86,16 +87,19 @@ export class Catalog implements vscode.Disposable {
     return entry;
   }
 
-  async saveProfiles(): Promise<void> {
-    for (const document of vscode.workspace.textDocuments) {
-      // Not only dirty ones: an auto-save clears that flag even if the user has typed on meanwhile.
-      if (this.profiles.some(({ file }) => file === document.uri.fsPath)) await document.save();
-    }
+  /** Saves the open profiles, and reads them as the user sees them. An auto-save may cut in, so the disk is not relied on. */
+  async saveAndReload(): Promise<void> {
+    const open = vscode.workspace.textDocuments.filter(({ uri }) =>
+      this.profiles.some(({ file }) => file === uri.fsPath),
+    );
+    const edited = open.filter(({ isDirty }) => isDirty);
+    for (const document of open) await document.save();
+    await this.reload(new Map(edited.map((document) => [document.uri.fsPath, document.getText()])));
   }
 
   /** One at a time, or a slow reading of the old text could replace a quick one of the new. */
-  reload(): Promise<void> {
-    const load = (): Promise<void> => this.load();
+  reload(typed: ReadonlyMap<string, string> = new Map()): Promise<void> {
+    const load = (): Promise<void> => this.load(typed);
     return (this.loading = this.loading.then(load, load));
   }
 
@@ -125,10 +129,14 @@ export class Catalog implements vscode.Disposable {
     void this.clusters.close();
   }
 
-  private async load(): Promise<void> {
+  private async load(typed: ReadonlyMap<string, string>): Promise<void> {
+    const read = async (file: string): Promise<Profile> => {
+      const text = typed.get(file);
+      return text === undefined ? readProfile(file) : { file, ...parseProfile(text) };
+    };
     const folders = (vscode.workspace.workspaceFolders ?? []).map((folder) => folder.uri.fsPath);
     // Even a look runs ssh on the profile's host, so an untrusted workspace's profile is not read at all.
-    this.profiles = vscode.workspace.isTrusted ? await Promise.all(findProfiles(folders).map(readProfile)) : [];
+    this.profiles = vscode.workspace.isTrusted ? await Promise.all(findProfiles(folders).map(read)) : [];
     this.matchEntriesToProfiles();
 
     if (vscode.workspace.isTrusted)

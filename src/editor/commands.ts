@@ -68,8 +68,7 @@ export function commandRunner(catalog: Catalog, views: Views): RunCommand {
           'A muster.yaml holds shell commands: read it, then trust the workspace.',
         );
       }
-      if (READS_THE_PROFILE.includes(handler)) await catalog.saveProfiles();
-      await catalog.reload();
+      await (READS_THE_PROFILE.includes(handler) ? catalog.saveAndReload() : catalog.reload());
       const entry = catalog.entries.find(
         (candidate) => candidate === target || candidate.name === target || candidate.key === row?.entryKey,
       );

@@ -34,7 +34,7 @@ export async function importJobqueue(request: Request): Promise<void> {
     planImport(jobqueue, { sections, host: null, taken: [] });
     const host = site === undefined ? await askLoginNode(steps) : site;
 
-    await catalog.saveProfiles();
+    await catalog.saveAndReload();
     await catalog.reload();
     const taken = catalog.entries.map(({ name }) => name);
     const { additions, findings } = planImport(jobqueue, { sections, host, taken });

@@ -15,6 +15,8 @@ export class Workbench {
       settings: {
         'workbench.colorTheme': 'Dark Modern',
         'workbench.reduceMotion': 'on',
+        // As on the desktop. In a browser, half-typed profiles would be saved whenever the machine is slow.
+        'files.autoSave': 'off',
         'terminal.integrated.gpuAcceleration': 'off',
         ...settings,
       },
