@@ -105,19 +105,19 @@ async function repeat(update: () => Promise<number>, times: number): Promise<num
 }
 
 export async function growth(): Promise<Figure[]> {
-  await repeat(syntheticWindow(SIZES[0]), WARM_UPDATES);
+  // None is let go, or its memory would be taken off the next one's.
+  const kept = [syntheticWindow(SIZES[0])];
+  await repeat(kept[0], WARM_UPDATES);
   const costs: { time: number; memory: number }[] = [];
-  const kept: unknown[] = [];
   for (const size of SIZES) {
     const [empty, update] = [heapMegabytes(), syntheticWindow(size)];
     const time = middle(await repeat(update, TIMED_UPDATES)) * 1000;
     kept.push(update);
     costs.push({ time, memory: heapMegabytes() - empty });
   }
-  kept.length = 0;
+  kept.length = 1;
 
-  const update = syntheticWindow(SIZES[0]);
-  await repeat(update, WARM_UPDATES);
+  const [update] = kept;
   const early = heapMegabytes();
   await repeat(update, HOUR);
   const late = heapMegabytes();
@@ -129,7 +129,7 @@ export async function growth(): Promise<Figure[]> {
       return {
         measure: `An update's ${key} at ${SIZES.join(', ')} workers`,
         result: `${values.map(digits).join(', ')} ${unit}; steps of ${steps.map((step) => `${digits(step)}x`).join(' and ')}`,
-        isMet: steps.every((step) => step <= 10 * SLACK),
+        isMet: steps.every((step) => step > 0 && step <= 10 * SLACK),
       };
     }),
     {

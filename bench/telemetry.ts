@@ -41,7 +41,8 @@ async function loadOf(
 
 async function bare(): Promise<Load> {
   const command = `${LAB_PYTHON} -m distributed.cli.dask_scheduler --port ${BARE_PORT} --dashboard-address :0`;
-  const scheduler = asUser('alice', 'login', `echo $$ >bare.pid; exec ${command}`);
+  // In a session of its own, like Muster's, since Linux shares the processors out by session.
+  const scheduler = asUser('alice', 'login', `setsid --wait sh -c 'echo $$ >bare.pid; exec ${command}' >bare.log 2>&1`);
   const load = await loadOf(`tcp://login:${BARE_PORT}`, '', '', () => asUser('alice', 'login', 'kill $(<bare.pid)'));
   await scheduler;
   return load;
