@@ -33,7 +33,10 @@ interface Outcome {
   readonly name: string;
   readonly ok: boolean;
   readonly note: string;
+  readonly output?: string;
 }
+
+const LONGEST_RECAP = 3000;
 
 const args = process.argv.slice(2);
 const firstOption = args.findIndex((arg) => arg.startsWith('-'));
@@ -137,8 +140,13 @@ async function runInTurn(names: readonly StageName[], print: Print): Promise<Out
 == ${name} ==
 `);
     const started = Date.now();
-    const ok = await stage.run(print);
-    outcomes.push({ name, ok, note: `${ok ? 'ok' : 'FAILED'} in ${Math.round((Date.now() - started) / 1000)} s` });
+    let output = '';
+    const ok = await stage.run((text) => {
+      output += text;
+      print(text);
+    });
+    const note = `${ok ? 'ok' : 'FAILED'} in ${Math.round((Date.now() - started) / 1000)} s`;
+    outcomes.push({ name, ok, note, output });
   }
   return outcomes;
 }
@@ -160,6 +168,14 @@ async function runSideBySide(): Promise<Outcome[]> {
   return [...others, ...(await onSlurm)];
 }
 
+/** Failures are repeated at the end, which is all that some CI services keep of a long log. */
+function recap({ name, output = '' }: Outcome): string {
+  const firstFailure = output.search(/\d+ failing/);
+  const text =
+    firstFailure < 0 ? output.slice(-LONGEST_RECAP) : output.slice(firstFailure, firstFailure + LONGEST_RECAP);
+  return `\n== what failed in ${name} ==\n${text}`;
+}
+
 async function main(): Promise<void> {
   const unknown = chosen.find((name) => !(name in STAGES));
   if (unknown !== undefined)
@@ -177,6 +193,7 @@ async function main(): Promise<void> {
   }
   const outcomes = await runSideBySide();
 
+  for (const outcome of outcomes) if (!outcome.ok && outcome.output) console.log(recap(outcome));
   console.log(`\n${outcomes.map(({ name, note }) => `${name.padEnd(13)}${note}`).join('\n')}`);
   if (outcomes.some(({ ok, note }) => !ok && note.startsWith('skipped')))
     console.log('With CI=true, a skipped suite is a failure.');
