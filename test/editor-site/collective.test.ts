@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { PYTHON, until } from '../support/basics';
+import { PYTHON, eventually, until } from '../support/basics';
 import { NODES, ON_LAB, SSH_CONFIG, asRoot, labLaptop, useLab, withSlowLink } from '../support/lab';
 import { Workbench, closeWithSuite } from '../support/workbench';
 
@@ -71,6 +71,6 @@ muster.run_collective(muster.connect("ring"), lambda ctx: Event("done").wait() i
     await inBothThemes('collective');
     running.child.kill();
     await code.sees('status', /^ring 3\/3$/);
-    assert.deepEqual(await ranks(), []);
+    await eventually('no ranks', async () => assert.deepEqual(await ranks(), []));
   });
 });

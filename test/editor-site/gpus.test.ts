@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PYTHON, start, until } from '../support/basics';
+import { PYTHON, eventually, start, until } from '../support/basics';
 import {
   LAB_HOME,
   LAB_PYTHON,
@@ -25,7 +25,7 @@ describe('in VS Code, from an empty profile to six GPUs', () => {
   const file = (name) => join(laptop.project, name);
   const titles = () => code.webview.locator('.card h2').allTextContents();
   const showsCards = (expected) =>
-    until(`the cards ${expected}`, async () => (assert.deepEqual(await titles(), expected), true));
+    eventually(`the cards ${expected}`, async () => assert.deepEqual(await titles(), expected));
   let code, clientCode;
   /** As a notebook's kernel would, it inherits nothing from Muster. */
   const python = (program) => start(PYTHON, ['-c', `${clientCode}\n${program}`], { env: { HOME: laptop.home } });
@@ -142,10 +142,9 @@ from distributed import Event, fire_and_forget
 client.gather(client.map(lambda n: time.sleep(0.01), range(60)))
 fire_and_forget([client.submit(lambda n: Event("done").wait(), n, workers=[f"gpu-0-{2 + n % 2}"]) for n in range(8)])
 time.sleep(1)`).done;
-    await until('the summary', async () => {
+    await eventually('the summary', async () => {
       const text = (await code.webview.locator('.figures').textContent()).replace(/\d+m$/, 'Nm');
       assert.equal(text, 'workers ready6/6nodes busy1/3GPUs busy2/6tasks running2waiting6done60walltime leftNm');
-      return true;
     });
     assert.deepEqual(await code.webview.locator('.card.full h2').allTextContents(), ['node2']);
     await until(

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { PYTHON, output, start, temporaryFolder, until } from '../support/basics';
+import { PYTHON, eventually, output, start, temporaryFolder, until } from '../support/basics';
 import { NODES, ON_LAB, SSH_CONFIG, asRoot, labLaptop, squeue, useLab } from '../support/lab';
 import { Workbench, closeWithSuite } from '../support/workbench';
 
@@ -76,9 +76,10 @@ def hold(n):
     while not Event("done").is_set(): sum(range(300_000)); time.sleep(0.05)
 client.gather([client.submit(hold, n, workers=[w]) for n, w in enumerate(["cpu-0-0", "cpu-0-0", "cpu-0-1", "cpu-0-1", "cpu-0-2"])])`;
     const computing = start(PYTHON, ['-c', program], clientEnv);
-    await code.webview.getByText('4 of 4 threads busy').waitFor();
-    await code.webview.getByText('1 of 4 threads busy').waitFor();
-    assert.deepEqual(await code.webview.locator('.card.busy h2').allTextContents(), ['node1', 'node2']);
+    await eventually('two busy nodes', async () => {
+      const busy = await code.webview.locator('.card.busy :is(h2, .card-summary)').allTextContents();
+      assert.deepEqual(busy, ['node1', '4 of 4 threads busy', 'node2', '1 of 4 threads busy']);
+    });
     await code.run('Muster: Show Worker Logs');
     await code.sees('panel', /^\[(cpu-0-\d|scheduler)\] /);
     await code.setTheme('Light Modern');

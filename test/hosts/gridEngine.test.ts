@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { until } from '../support/basics';
+import { eventually, until } from '../support/basics';
 import { ON_LAB, asUser, startGridEngine, useHosts } from '../support/lab';
 import { Laptop } from '../support/laptop';
 import { sshConfigWith } from '../support/logins';
@@ -24,9 +24,8 @@ describe('on Grid Engine', () => {
   const ON_SGE = { ...ON_LAB, backend: 'sge', host: 'hpc' };
   const onLogin = async (command) => (await asUser('heidi', 'login', command)).stdout;
   const leavesNoJob = (name) =>
-    until(
-      'an empty queue',
-      async () => assert.doesNotMatch(await onLogin('qstat -r'), new RegExp(`muster-${name}-`)) ?? true,
+    eventually('an empty queue', async () =>
+      assert.doesNotMatch(await onLogin('qstat -r'), new RegExp(`muster-${name}-`)),
     );
   let expiry;
 

@@ -45,10 +45,12 @@ describe('logins that ask questions', () => {
     describe(`with the ${client} client`, () => {
       it("asks in the site's words, once for any number of requests, and waits for a slow typist", async () => {
         // The code comes only after a later connection with the same ConnectTimeout has run out of it.
-        const silent = open('builtin', { hpc: { ...(await listen(() => undefined)), ConnectTimeout: 1 } });
-        const slowCode = () => assert.rejects(silent.identity(), /no answer in 1 s/).then(nextCode);
+        // The real handshake must fit into it too, on a busy machine.
+        const ConnectTimeout = 6;
+        const silent = open('builtin', { hpc: { ...(await listen(() => undefined)), ConnectTimeout } });
+        const slowCode = () => assert.rejects(silent.identity(), /no answer in 6 s/).then(nextCode);
         const user = person(passwordOf('carol'), slowCode);
-        const site = open(client, { hpc: { User: 'carol', ConnectTimeout: 1 } }, user);
+        const site = open(client, { hpc: { User: 'carol', ConnectTimeout } }, user);
         assert.deepEqual(await Promise.all([userAt(site), userAt(site)]), ['carol', 'carol']);
         const asked = user.questions.map((question) => ({
           ...question,

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { until } from '../support/basics';
+import { eventually } from '../support/basics';
 import { NODES, ON_LAB, asRoot, asUser, useHosts } from '../support/lab';
 import { Laptop } from '../support/laptop';
 import { sshConfigWith } from '../support/logins';
@@ -15,9 +15,9 @@ describe('plain hosts, with no batch system', () => {
   }
 
   const nothingRuns = (user) =>
-    until(`${user}'s processes to end`, async () => {
+    eventually(`${user}'s processes to end`, async () => {
       const lists = await Promise.all(NODES.map((node) => asUser(user, node, 'pgrep -u "$USER" -fa "/runs/plai[n]/"')));
-      return assert.equal(lists.map(({ stdout }) => stdout).join(''), '') ?? true;
+      assert.equal(lists.map(({ stdout }) => stdout).join(''), '');
     });
 
   it('runs on each host although none shares a folder, and shows their logs and deaths', async () => {

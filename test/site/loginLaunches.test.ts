@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { oldPython } from '../../scripts/toolchain';
 import { quote } from '../../src/backends/common/shell';
 import { Site } from '../../src/connection/site';
-import { PYTHON, output, temporaryFolder, until } from '../support/basics';
+import { PYTHON, eventually, output, temporaryFolder } from '../support/basics';
 import { LAB, ON_LAB, asRoot, asUser, squeue, useLab } from '../support/lab';
 import { Laptop } from '../support/laptop';
 import { nextCode, passwordOf, sshConfigWith, watchLogins } from '../support/logins';
@@ -26,7 +26,7 @@ describe('launching at strict sites', () => {
     let screen = '';
     terminal.stdout.setEncoding('utf8').on('data', (text) => (screen += text));
     for (const [prompt, answer] of dialogue) {
-      await until(prompt, () => assert.ok(screen.endsWith(prompt), screen) ?? true);
+      await eventually(prompt, () => assert.ok(screen.endsWith(prompt), screen));
       terminal.stdin.write(`${answer}\r`);
     }
     assert.equal((await ended)[0], 0, screen);

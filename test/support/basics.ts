@@ -32,6 +32,11 @@ export async function until(what, probe, timeout = 60_000) {
   throw new Error(`Timed out waiting for ${what}${cause ? `: ${cause.message}` : ''}`);
 }
 
+/** Repeats `check` until it throws nothing. */
+export function eventually(what, check) {
+  return until(what, async () => (await check(), true));
+}
+
 /** Starts a program. Awaiting `done` gives its status and output, which can also be read while it runs. */
 export function start(command, args, { input = '', ...options } = {}) {
   const child = spawn(command, args, options);
