@@ -50,7 +50,7 @@ export function assemble(observation: Observation, losses: readonly Loss[], find
     const diedAtStart = ({ name, job, unreachableAt, isLooping }: Loss): boolean =>
       unreachableAt !== null ||
       isLooping === true ||
-      (job.fault === null && job.state !== 'cancelled' && !telemetry?.joins[name]);
+      (job.fault === null && job.state !== 'cancelled' && !job.isGivenUp && !telemetry?.joins[name]);
     const strickenPools = new Set(losses.filter(diedAtStart).map((loss) => loss.job.pool));
     const brokenPools = new Set(
       losses.filter((loss) => diedAtStart(loss) || hasFailedEarly(loss.job, observation)).map((loss) => loss.job.pool),

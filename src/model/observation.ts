@@ -61,6 +61,8 @@ export interface ObservedJob extends Job {
   readonly wanted: boolean;
   /** False if the launch was refused or stopped before its turn came. */
   readonly wasSubmitted: boolean;
+  /** Its submission was interrupted or unanswered, and is no longer waited for. */
+  readonly isGivenUp?: boolean;
   /** It may still hold a place in the queue, even if its processes have ended. */
   readonly inQueue: boolean;
   readonly fault: JobFault | null;

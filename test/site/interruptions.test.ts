@@ -1,9 +1,20 @@
 import assert from 'node:assert/strict';
-import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { appendFileSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { Site } from '../../src/connection/site';
 import { range } from '../../src/model/collections';
 import { until } from '../support/basics';
-import { LAB_HOME, ON_LAB, clearQueue, labLaptop, runFolder, squeue, useLab, withCommands } from '../support/lab';
+import {
+  LAB_HOME,
+  ON_LAB,
+  asUser,
+  clearQueue,
+  labLaptop,
+  runFolder,
+  squeue,
+  useLab,
+  withCommands,
+} from '../support/lab';
 import { fragileNetwork, sshConfigWith } from '../support/logins';
 import { assertQueued, heldCluster, ids, openWindow } from '../support/windows';
 
@@ -13,12 +24,15 @@ const never = new Promise(() => undefined);
 describe('interruptions', () => {
   useLab();
   const other = openWindow();
-  let network, sshConfig;
+  let network, sshConfig, longSilences;
   let launches = 0;
 
   before(async () => {
     network = await fragileNetwork();
     sshConfig = sshConfigWith({ login: { ...network.settings, User: 'alice' } });
+    // This only waits, so it runs beside the other tests.
+    longSilences = Promise.all(['builtin', 'system'].map(loginsThroughLongSilence));
+    longSilences.catch(() => undefined);
   });
   afterEach(clearQueue);
   after(() => other.close());
@@ -52,6 +66,17 @@ describe('interruptions', () => {
     site.unanswered = undefined;
     await window.close();
     return wasCut;
+  }
+
+  async function loginsThroughLongSilence(sshClient) {
+    const { settings, callers, whileSilent } = await fragileNetwork();
+    const site = new Site('hpc', () => ({
+      sshClient,
+      sshConfig: sshConfigWith({ hpc: { ...settings, User: 'heidi' } }),
+    }));
+    await site.identity();
+    await whileSilent(() => until('an answer', () => site.call('clock', {}), 110_000)).finally(() => site.close());
+    return callers.length;
   }
 
   function deferred() {
@@ -111,6 +136,26 @@ describe('interruptions', () => {
     });
   });
 
+  it('is finished by a window that only watches', async () => {
+    const watched = await other.attach('login', (await launch(other, 'watched')).name);
+    await interrupted(1, true, (window) => scale(window, 'watched', 5));
+    assert.equal((await squeue()).length, 4);
+    await assertQueued(await watched.tend(), 6);
+  });
+
+  it('sweeps away the drafts of launches that were killed over a day ago, and nothing else', async () => {
+    const first = await launch(other, 'swept');
+    await stop(other, 'swept');
+    const ageAll = 'touch -hd "25 hours ago" *';
+    await asUser('alice', 'login', `cd .muster/runs/swept && mkdir -p old/logs && ${ageAll} && mkdir -p recent/logs`);
+    const second = await launch(other, 'swept');
+    await other.site('login').sent();
+    assert.deepEqual(
+      readdirSync(dirname(runFolder(first))).sort(),
+      [first.launchId, second.launchId, 'current', 'recent'].sort(),
+    );
+  });
+
   it('adds each job once when several windows scale at once', async () => {
     await launch(other, 'crowded');
     const windows = range(3).map(() => openWindow());
@@ -159,5 +204,9 @@ describe('interruptions', () => {
     await window.close();
     assert.deepEqual(seen, written.slice(0, -1));
     assert.equal(network.callers.length, logins, 'the silent link was kept');
+  });
+
+  it('logs in again, once, if the link stays silent', async () => {
+    assert.deepEqual(await longSilences, [2, 2]);
   });
 });

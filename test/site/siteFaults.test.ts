@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { until } from '../support/basics';
+import { SUBMIT_SECONDS } from '../../src/backends/site/record';
+import { eventually, until } from '../support/basics';
 import {
   LAB_HOME,
   ON_LAB,
@@ -21,9 +22,9 @@ describe('faults of the site', () => {
   useLab();
   afterEach(clearQueue);
 
-  async function inWindow(work) {
+  function inWindow(work) {
     const window = openWindow();
-    await work(window).finally(() => window.close());
+    return work(window).finally(() => window.close());
   }
 
   const heldLaptop = (name, jobs = 2) =>
@@ -74,7 +75,29 @@ describe('faults of the site', () => {
           doubtful.jobs.slice(-2).map(({ state }) => state),
           ['unknown', 'unknown'],
         );
-        await until('the jobs', async () => assertQueued(await cluster.tend(), 5).then(() => true));
+        await eventually('the jobs', async () => assertQueued(await cluster.tend(), 5));
+      }));
+
+    it('is slower still: jobs that have been given up are cancelled when they arrive, and no others', () =>
+      inWindow(async (window) => {
+        const { cluster } = await window.up(heldCluster('late', 2));
+        const sbatch = 'echo "/usr/bin/sbatch $*" >~/late.sh; echo "sbatch: error: Socket timed out" >&2; exit 1';
+        const doubtful = await withCommands({ sbatch }, () =>
+          inWindow(async (other) => (await other.attach('login', 'late')).scale(new Map([['cpu', 4]]))),
+        );
+        const file = join(runFolder(doubtful), 'record.json');
+        const record = JSON.parse(readFileSync(file, 'utf8'));
+        record.submissions.at(-1).at -= SUBMIT_SECONDS + 1;
+        writeFileSync(file, JSON.stringify(record));
+        await cluster.launch.observe(true);
+        const givenUp = await cluster.refresh();
+        assert.equal(givenUp.state, 'degraded');
+        for (const { state, explanation } of givenUp.jobs.slice(-2))
+          assert.match(`${state}: ${explanation}`, /^failed: The batch system did not answer/);
+
+        await asUser('alice', 'login', 'bash late.sh');
+        assert.equal((await squeue()).length, 5);
+        await eventually('the late jobs to go', async () => assertQueued(await cluster.poll(), 3));
       }));
   });
 

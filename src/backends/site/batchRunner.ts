@@ -1,6 +1,6 @@
 import type { Command, Outcome } from '../../connection/relayProtocol';
 import { groupBy } from '../../model/collections';
-import { MusterError, failure } from '../../model/finding';
+import { MusterError, failure, ignoring } from '../../model/finding';
 import { isLive } from '../../model/snapshot';
 import { type Dialect, type QueueRow, type QueueStatus, complaintsIn, hasFailed } from '../batch/dialect';
 import { OVERRAN, endedAtWalltime } from './overrun';
@@ -19,6 +19,7 @@ export class BatchRunner implements Runner {
   private readonly knownSince = new Map<string, number>();
   private readonly listing: QueueListing;
   private historyReadAt = 0;
+  private latecomersSoughtAt = 0;
 
   constructor(
     private readonly folder: RunFolder,
@@ -59,8 +60,7 @@ export class BatchRunner implements Runner {
     const byScript = new Map(rows.map((row) => [row.script, row]));
     const missing: RecordedJob[] = [];
     for (const job of jobs) {
-      const script = this.folder.file(scriptFile(job.submission.within ?? job.number));
-      const found = job.submission.id === null ? byScript.get(script)?.submissionId : undefined;
+      const found = job.submission.id === null ? byScript.get(this.scriptOf(job))?.submissionId : undefined;
       if (found !== undefined) foundIds.set(job.number, found);
       const id = job.submission.id ?? found ?? null;
       if (id !== null && !this.knownSince.has(id)) this.knownSince.set(id, now);
@@ -90,6 +90,26 @@ export class BatchRunner implements Runner {
       if (id === null) return [];
       return members.length === count ? [id] : members.map((job) => this.jobId(job));
     });
+    await this.cancelIds(ids);
+  }
+
+  /** Once for each listing, so a failure is tried again with the next. */
+  async cancelLatecomers(jobs: readonly RecordedJob[], since: number, now: number): Promise<void> {
+    const { at, rows = [] } = await this.listing.after(since, now);
+    if (at <= this.latecomersSoughtAt) return;
+    this.latecomersSoughtAt = at;
+    const scripts = new Set<string | undefined>(jobs.map((job) => this.scriptOf(job)));
+    const late = rows.filter(({ script, state }) => scripts.has(script) && isLive(state));
+    await this.cancelIds([...new Set(late.map(({ submissionId }) => submissionId))]).catch(ignoring('cancel-failed'));
+  }
+
+  async release(submissionIds: readonly string[]): Promise<boolean> {
+    const { releaseProgram } = this.dialect;
+    if (releaseProgram === undefined) return true;
+    return !hasFailed(this.dialect, await this.folder.site.call('run', { argv: [releaseProgram, ...submissionIds] }));
+  }
+
+  private async cancelIds(ids: readonly string[]): Promise<void> {
     if (ids.length === 0) return;
     const command = this.dialect.cancel(ids);
     const outcome = await this.folder.site.call('run', command);
@@ -105,10 +125,8 @@ export class BatchRunner implements Runner {
     }
   }
 
-  async release(submissionIds: readonly string[]): Promise<boolean> {
-    const { releaseProgram } = this.dialect;
-    if (releaseProgram === undefined) return true;
-    return !hasFailed(this.dialect, await this.folder.site.call('run', { argv: [releaseProgram, ...submissionIds] }));
+  private scriptOf({ submission, number }: RecordedJob): string {
+    return this.folder.file(scriptFile(submission.within ?? number));
   }
 
   private runOnce(

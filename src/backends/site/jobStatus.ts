@@ -50,10 +50,11 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
   const hasEnded = isSpent || end !== undefined || exitStatus !== null || neverSubmitted || isRefused;
   // A listing from before the job started still holds the reason it waited for.
   const said = queue?.state === 'pending' && (started || hasEnded) && !isSpent ? undefined : queue;
+  const isAwaited = submissionId === null && !started && !dismissed && !said;
 
   const verdict = (): Pick<ObservedJob, 'state' | 'explanation'> => {
     if (isRefused) return { state: 'failed', explanation: refusal };
-    if (submissionId === null && !started && !dismissed && !said) {
+    if (isAwaited) {
       if (hasEnded)
         return { state: 'failed', explanation: doubt ?? 'Muster was interrupted before it had submitted it' };
       return doubt || queueIsDown
@@ -86,6 +87,7 @@ export function observeJob(job: RecordedJob, { id, events, status, queueIsDown, 
     walltimeLeft: hasEnded ? null : (said?.walltimeLeft ?? null),
     wanted: job.wanted,
     wasSubmitted: !neverSubmitted,
+    isGivenUp: isAwaited && hasEnded && !isRefused,
     inQueue: end === undefined && !neverSubmitted,
     fault: isRefused ? 'submit-rejected' : (said?.fault ?? null),
     exitStatus,

@@ -7,7 +7,7 @@ import type { Hosts } from './hosts';
 import { HostsRunner } from './hostsRunner';
 import { CANCELLED_IN_QUEUE, jobEndOf, observeJob } from './jobStatus';
 import { ProcessRunner } from './processRunner';
-import { type RecordedJob, type RunRecord, jobsOf, submissionOf, withSubmissionId } from './record';
+import { type RecordedJob, type RunRecord, type Submission, jobsOf, submissionOf, withSubmissionId } from './record';
 import { type RunEvents, type RunFolder, eventName } from './runFolder';
 import type { Fate, Runner } from './runner';
 import { dialectFor, renderScript } from './scripts';
@@ -79,6 +79,9 @@ export class Jobs {
     const surveys = await Promise.all(
       [...this.byRunner(stored, open)].map(([runner, jobs]) => runner.survey(jobs, events, since, now)),
     );
+
+    const givenUp = jobsOf(stored).filter((job) => isInDoubt(job.submission) && events.has(eventName.jobEnd(job)));
+    for (const [runner, jobs] of this.byRunner(stored, givenUp)) await runner.cancelLatecomers?.(jobs, since, now);
 
     const statuses = new Map(surveys.flatMap((survey) => [...survey.statuses]));
     const found = surveys.flatMap((survey) => [...survey.foundIds]);
@@ -161,4 +164,8 @@ export class Jobs {
     this.runners.set(dialect, runner);
     return runner;
   }
+}
+
+function isInDoubt({ id, doubt }: Submission): boolean {
+  return id === null && doubt !== undefined;
 }

@@ -12,6 +12,8 @@ export interface Runner {
   /** Any answer from after `since` will do. */
   survey(jobs: readonly RecordedJob[], events: RunEvents, since: number, now: number): Promise<Survey>;
   cancel(jobs: readonly RecordedJob[], events: RunEvents): Promise<void>;
+  /** Cancels those of these given-up jobs that have reached the queue after all. They might stay on hold there for ever. */
+  cancelLatecomers?(jobs: readonly RecordedJob[], since: number, now: number): Promise<void>;
   /** Lets submissions start that were held for their scheduler. False if that must be tried again. */
   release?(submissionIds: readonly string[]): Promise<boolean>;
 }
