@@ -103,6 +103,7 @@ export async function scale(request: Request): Promise<void> {
     title: `Scale ${entry.name}`,
     prompt: `Number of ${unit}s in pool ${pool.name}. Each runs ${count(pool.workersPerJob, 'worker')}.${pool.maxJobs === null ? '' : ' The pool is adaptive, and keeps at least this many from now on.'}`,
     value: String(pool.jobs),
+    ignoreFocusOut: true,
     validateInput: (text) =>
       /^\s*\d+\s*$/.test(text) && Number(text) <= most ? undefined : `Enter a whole number from 0 to ${most}.`,
   });

@@ -95,8 +95,9 @@ clusters:
     await page.locator('.part.editor .view-line').getByText('1h').click();
     await page.keyboard.press('End');
     await page.keyboard.type('\nidle');
-    await page.keyboard.press('Control+Space');
-    await page.locator('.suggest-widget').getByText('idle-timeout').click();
+    const suggestion = page.locator('.suggest-widget').getByText('idle-timeout');
+    await code.summon('Control+Space', suggestion);
+    await suggestion.click();
     await page.locator('.suggest-widget').getByText('never').waitFor();
     await page.keyboard.press('Escape');
     await page.keyboard.type('20');

@@ -194,8 +194,7 @@ client.gather([client.submit(hold, n, workers=[w]) for n, w in enumerate(["cpu-0
     await code.run('View: Toggle Problems');
     await code.page.locator('.markers-panel').getByText('queue cpu gives at most 4h').waitFor();
     await code.page.locator('.squiggly-error').click({ force: true });
-    await code.page.keyboard.press('Control+.');
-    await code.page.locator('.action-widget').getByText('Set walltime to 4h').waitFor();
+    await code.summon('Control+.', code.page.locator('.action-widget').getByText('Set walltime to 4h'));
     await code.screenshot('quick-fix-light');
     await code.page.keyboard.press('Enter');
     await code.sees('editor', /^walltime: 4h$/);

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { startCodeServer } from '../../scripts/codeServer';
-import { ROOT, temporaryFolder, until } from './basics';
+import { ROOT, eventually, temporaryFolder, until } from './basics';
 import { openBrowser, screenshotPath } from './browser';
 
 const tidy = (text) => text.replace(/\s+/g, ' ').trim();
@@ -51,13 +51,12 @@ export class Workbench {
   }
 
   async run(title) {
-    await until(`the command ${title}`, async () => {
+    await eventually(`the command ${title}`, async () => {
       // An open palette never gains commands that register late.
       if (await this.input.isVisible()) await this.page.keyboard.press('Escape');
       await this.page.locator('.command-center-center').first().click();
       await this.input.fill(`>${title}`, { timeout: 3000 });
       await this.pick(title, 3000);
-      return true;
     });
   }
 
@@ -89,10 +88,21 @@ export class Workbench {
   }
 
   async openFile(name) {
-    await this.run('Go to File...');
-    await this.input.fill(name);
-    await this.pick(name);
+    // The picker may answer from a list of files that is older than this one.
+    await eventually(`the file ${name}`, async () => {
+      await this.run('Go to File...');
+      await this.input.fill(name, { timeout: 3000 });
+      await this.pick(name, 5000);
+    });
     await this.page.locator('.tab.active', { hasText: name }).waitFor();
+  }
+
+  /** Waits until `item` appears, and presses `key` again if it does not. VS Code drops a request that its own overtakes. */
+  summon(key, item) {
+    return eventually(`an answer to ${key}`, async () => {
+      if (!(await item.isVisible())) await this.page.keyboard.press(key);
+      await item.waitFor({ timeout: 5000 });
+    });
   }
 
   row(label) {
