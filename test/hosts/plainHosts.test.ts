@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { eventually } from '../support/basics';
-import { NODES, ON_LAB, asRoot, asUser, useHosts } from '../support/lab';
+import { NODES, ON_LAB, asUser, crashWorker, useHosts } from '../support/lab';
 import { Laptop } from '../support/laptop';
 import { sshConfigWith } from '../support/logins';
 
@@ -33,7 +33,7 @@ print(sum(said.values()))`;
     assert.equal(await laptop.python('plain', talk), 3);
     assert.match((await laptop.run('logs', 'plain', '--worker', 'cpu-2-0')).stdout, /hello from node3/);
 
-    await asRoot('node2', 'sh', '-c', `kill -KILL $(cut -d" " -f4 /proc/${workers[1].pid}/stat) ${workers[1].pid}`);
+    await crashWorker(workers[1]);
     const { findings } = await laptop.when('plain', 'the loss', ({ state }) => state === 'degraded');
     assert.match(findings[0].message, /^Worker cpu-1-0 on node2/);
     await laptop.json(0, 'scale', 'plain', 'cpu=3');

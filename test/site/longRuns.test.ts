@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PYTHON, until } from '../support/basics';
-import { ON_LAB, asRoot, finishedJobs, labLaptop, runFolder, useLab } from '../support/lab';
+import { ON_LAB, crashWorker, finishedJobs, labLaptop, runFolder, useLab } from '../support/lab';
 
 const submissions = (snapshot) =>
   JSON.parse(readFileSync(join(runFolder(snapshot), 'record.json'), 'utf8')).submissions;
@@ -83,8 +83,7 @@ print(len({name for name, _ in results}), client.gather(tasks) == results)`;
   it('replaces a job that fails, and stops at its cap', async () => {
     const profile = { workers: { cpu: { replace: true, 'max-replacements': 1 } } };
     await watched('fragile', profile, 1, async (laptop, first) => {
-      const crash = ({ host, pid }) => asRoot(host, 'sh', '-c', `kill -KILL $(cut -d" " -f4 /proc/${pid}/stat) ${pid}`);
-      await crash(first.workers[0]);
+      await crashWorker(first.workers[0]);
       const second = await laptop.when(
         'fragile',
         'the successor',
@@ -94,7 +93,7 @@ print(len({name for name, _ in results}), client.gather(tasks) == results)`;
         second.findings.map(({ id }) => id),
         ['jobs-replaced'],
       );
-      await crash(second.workers[0]);
+      await crashWorker(second.workers[0]);
       const { findings } = await laptop.when('fragile', 'the end', ({ state }) => state === 'failed');
       assert.match(findings.find(({ id }) => id === 'replacement-stopped').message, /`max-replacements` is used up/);
       assert.equal(submissions(first).length, 3);

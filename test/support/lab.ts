@@ -101,6 +101,12 @@ export function spawnOn(host, ...command) {
   return spawn(SCRIPT, ['exec', host, ...command], { env, stdio: ['pipe', 'pipe', 'inherit'] });
 }
 
+/** Kills a worker and its nanny. The nanny is frozen first, so that it can neither restart the worker nor take it along. */
+export function crashWorker({ host, pid }) {
+  const script = `nanny=$(cut -d" " -f4 /proc/${pid}/stat); kill -STOP $nanny && kill -KILL ${pid} $nanny`;
+  return asRoot(host, 'sh', '-c', script);
+}
+
 export function killNode(node) {
   return output(SCRIPT, ['kill', node], { env });
 }
