@@ -12,15 +12,19 @@ export function isSchedulerSilent(observation: Observation): boolean {
   return age > STALE_SECONDS || (age > DESERTED_SECONDS && desertedWorkers(observation).length > 0);
 }
 
-/** Workers exit with status 0 when their scheduler vanishes, and its last report then still lists them, or is from before they joined. */
+/** Workers that seem to have left because their scheduler vanished. Its next report, if one comes, settles that. */
 export function desertedWorkers({ jobs, telemetry }: Observation): string[] {
-  const listed = new Set(telemetry?.workers.map(({ name }) => name));
-  const isUnreported = ({ name, exitedAt = 0 }: PlannedWorker): boolean =>
-    listed.has(name) || (telemetry !== null && !telemetry.joins[name] && exitedAt > telemetry.at);
+  if (!telemetry) return [];
+  const listed = new Set(telemetry.workers.map(({ name }) => name));
+  const isDeserted = ({ name, exitStatus, exitedAt = 0 }: PlannedWorker): boolean => {
+    const isUnreported = exitedAt > telemetry.at;
+    // They exit with status 0 as a rule, and may also have joined after the last report.
+    return listed.has(name)
+      ? exitStatus === 0 || isUnreported
+      : exitStatus === 0 && isUnreported && !telemetry.joins[name];
+  };
   return jobs.flatMap(({ fault, state, workers }) =>
-    workers.flatMap((worker) =>
-      worker.exitStatus === 0 && fault === null && state !== 'cancelled' && isUnreported(worker) ? [worker.name] : [],
-    ),
+    fault === null && state !== 'cancelled' ? workers.filter(isDeserted).map(({ name }) => name) : [],
   );
 }
 

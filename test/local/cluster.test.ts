@@ -200,6 +200,14 @@ print(json.dumps(*muster.connect("here").run(look).values()))`,
     );
   });
 
+  it('has a report on file before a worker can find the scheduler, so that a sudden end shows as silence', async () => {
+    const snapshot = await laptop
+      .define({ here: { ...LOCAL, workers: { cpu: { jobs: 0 } } } })
+      .json(0, 'up', 'here', '--no-wait');
+    await until('the address', () => existsSync(join(runFolder(snapshot), 'scheduler.json')));
+    assert.deepEqual(JSON.parse(readFileSync(join(runFolder(snapshot), 'telemetry.json'), 'utf8')).workers, []);
+  });
+
   it("is not another folder's cluster, and can be stopped after a typo and a change of hostname", async () => {
     const here = { ...LOCAL, workers: { cpu: { jobs: 0 } } };
     const snapshot = await laptop.define({ here }).up('here');

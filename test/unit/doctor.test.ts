@@ -85,6 +85,15 @@ describe('the doctor, on a launch', () => {
     jobs[0].workers[0].exitedAt = 101;
     assert.deepEqual(ids({ jobs, at: 100, age: 6 }), ['scheduler-silent'], 'it joined after the last report');
     assert.deepEqual(ids({ jobs, at: 102 }), ['worker-failed']);
+
+    jobs[0].workers[0].exitStatus = 1;
+    assert.deepEqual(
+      ids({ jobs, workers: [worker('a')], at: 100, age: 6 }),
+      ['scheduler-silent'],
+      'it tripped as it left',
+    );
+    assert.deepEqual(ids({ jobs, workers: [worker('a')], at: 102 }), ['worker-failed']);
+    assert.deepEqual(ids({ jobs, at: 100 }), ['worker-failed'], 'a death at start waits for no report');
   });
 
   it('sees an imbalance only if it lasts and an idle worker could take the tasks', () => {

@@ -100,4 +100,6 @@ def dask_setup(scheduler: Scheduler) -> None:
     scheduler.http_application.add_handlers(
         ".*", [(f"/muster/v1/{name}", route, {"steward": steward}) for name, route in ROUTES.items()]
     )
+    # A scheduler is known to have vanished by the age of its last report, so one is there before any worker can join.
+    steward.save(steward.report())
     steward.run.write(CONTACT_FILE, contact_of(scheduler))

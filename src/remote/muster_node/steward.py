@@ -77,9 +77,12 @@ class Steward:
             self._pins.fail_overdue({worker.name for worker in plan.wanted if not worker.has_ended(plan.events)})
         if reason := self._reason_to_end(plan):
             self._end(reason)
-        # For login nodes that reach none of our addresses, and for whoever asks after the end.
+        await off_the_loop(self.save, self.report())
+
+    def save(self, report: str) -> None:
+        """For login nodes that reach none of our addresses, and for whoever asks after the end."""
         with contextlib.suppress(OSError):  # a full disk
-            await off_the_loop(self.run.write_text, "telemetry.json", self.report())
+            self.run.write_text("telemetry.json", report)
 
     def _reason_to_end(self, plan: Plan) -> str | None:
         scheduler, telemetry = self.scheduler, self.telemetry
