@@ -14,7 +14,6 @@ import {
   steerGpus,
   useLab,
 } from '../support/lab';
-import { screenshotPath } from '../support/browser';
 import { Workbench, closeWithSuite } from '../support/workbench';
 
 const MARKUP = '<img src=x onerror=alert(1)><b>bold</b>';
@@ -241,7 +240,6 @@ time.sleep(1)`).done;
     await code.webview.getByRole('button', { name: 'Dashboard' }).click();
     const dashboard = await opened;
     await until('live plots', () => dashboard.evaluate(() => window.Bokeh.documents[0].roots().length > 0));
-    await dashboard.screenshot({ path: screenshotPath('dashboard') });
     assert.match(dashboard.url(), /\/status$/);
     await dashboard.close();
   });
