@@ -92,9 +92,7 @@ export class Cluster {
       const snapshot = await this.tolerating(() => this.resume());
       onSnapshot(snapshot);
       if (snapshot.state === 'ready' || snapshot.state === 'degraded' || hasEnded(snapshot.state)) return snapshot;
-      const isMoving =
-        snapshot.state === 'stopping' || snapshot.jobs.some((job) => job.state === 'running' && job.pool !== null);
-      if (!(await pause(isMoving ? 200 : 700, signal))) return snapshot;
+      if (!(await pause(patienceWith(snapshot), signal))) return snapshot;
     }
   }
 
@@ -214,6 +212,14 @@ export class Cluster {
     await nextTurn();
     return { ...assemble(observation, losses, diagnose(observation, losses, { ofLosses, recent })), isRecorded };
   }
+}
+
+/** Milliseconds until the next look. Workers that are starting may be ready at any moment, and queued ones not for hours. */
+function patienceWith({ state, workers, absentWorkers }: Snapshot): number {
+  if (state === 'stopping') return 200;
+  const isArriving =
+    absentWorkers.some((worker) => worker.state === 'starting') || workers.some(({ reachable }) => reachable === null);
+  return isArriving ? 100 : 700;
 }
 
 /** False if `signal` cut the pause short. */

@@ -24,6 +24,7 @@ from muster_node.ucx_check import require_ucx
 SCHEDULER_START_SECONDS = 900
 QUEUE_CHECK_SECONDS = 60
 PRELOAD = "muster_node.worker_preload"
+STOCK_COMMAND = ["-m", "distributed.cli.dask_worker"]
 
 
 def start_workers(run: RunFolder, options: Namespace, env: dict[str, str]) -> int:
@@ -39,7 +40,7 @@ def start_workers(run: RunFolder, options: Namespace, env: dict[str, str]) -> in
     if access.protocol == "ucx":
         require_ucx(env, has_gpu=options.gpus > 0)
     env[REQUIRE_ENCRYPTION] = str(access.protocol == "tls")
-    command = [sys.executable, *options.command] if options.command[0] == "-m" else options.command
+    command = executable_form(options.command)
     flags = launcher_flags(options.command, options.worker_args)
     env["DASK_DISTRIBUTED__WORKER__PRELOAD"] = repr([PRELOAD])
     slot = int((run.path / "slot").read_text()) if options.slot is None else options.slot
@@ -76,8 +77,14 @@ def take_gpus(run: RunFolder, options: Namespace, env: dict[str, str]) -> list[s
     return claim_gpus(options.gpus, env, run.path) if options.claim_gpus else granted_gpus(options.gpus, env)
 
 
+def executable_form(command: list[str]) -> list[str]:
+    if command == STOCK_COMMAND:
+        return [sys.executable, "-m", "muster_node.dask_worker"]
+    return [sys.executable, *command] if command[0] == "-m" else command
+
+
 def launcher_flags(command: list[str], worker_args: list[str]) -> list[str]:
-    if command != ["-m", "distributed.cli.dask_worker"]:
+    if command != STOCK_COMMAND:
         return ["--preload", PRELOAD]
     # With --preload, Dask's error for an unknown flag no longer names it, so the variable is better.
     # But any --preload replaces the variable, and dask-cuda always passes one of its own.
