@@ -10,13 +10,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 SCHEDULER_JOB = "0.0"
 
 
-@dataclass(frozen=True)
-class WantedWorker:
+class WantedWorker(NamedTuple):
     name: str
     submission: int
     job: str

@@ -40,17 +40,17 @@ class Steward:
         self.collectives = Collectives(scheduler, self.telemetry, self._count_arriving)
         self.retirement = Retirement(scheduler, self.telemetry.retiring)
         self.bench = Bench(scheduler)
-        self._report, self._reported_at = "", -math.inf
+        self._report = self._saved_report = ""
+        self._reported_at = self._sampled_at = -math.inf
         self._idle = IdleClock(float(os.environ["MUSTER_IDLE_TIMEOUT"]), time.monotonic())
         pinned_timeout, window = (float(os.environ[name]) for name in ("MUSTER_PINNED_TIMEOUT", "MUSTER_SHRINK_AFTER"))
         self._pins = LostPins(scheduler, self.telemetry.names, pinned_timeout) if pinned_timeout else None
         self._demand = Demand(scheduler, window, self.collectives.workers_wanted) if window else None
 
     def report(self) -> str:
-        """JSON. A large cluster's is reused while its workers stay the same, since their heartbeats are slow too."""
+        """JSON. It is reused until it is stale, or a worker has come or gone."""
         now, telemetry = time.monotonic(), self.telemetry
-        lifetime = min(len(self.scheduler.workers) * REPORT_SECONDS_PER_WORKER, LONGEST_REPORT_SECONDS)
-        if telemetry.has_news or now >= self._reported_at + lifetime:
+        if telemetry.has_news or self._is_stale(self._reported_at):
             report = {
                 **telemetry.report(self.collectives.rank_of),
                 "demand": self._demand and self._demand.latest,
@@ -65,7 +65,9 @@ class Steward:
         return take_census(plan, self.telemetry.reachability(), awaits_added=not self.scheduler.workers)._asdict()
 
     def sample(self) -> None:
-        self.telemetry.waits.sample()
+        if self._is_stale(self._sampled_at):
+            self._sampled_at = time.monotonic()
+            self.telemetry.waits.sample()
         if self._demand:
             self._demand.sample()
 
@@ -77,12 +79,19 @@ class Steward:
             self._pins.fail_overdue({worker.name for worker in plan.wanted if not worker.has_ended(plan.events)})
         if reason := self._reason_to_end(plan):
             self._end(reason)
-        await off_the_loop(self.save, self.report())
+        if (report := self.report()) != self._saved_report:
+            await off_the_loop(self.save, report)
 
     def save(self, report: str) -> None:
         """For login nodes that reach none of our addresses, and for whoever asks after the end."""
         with contextlib.suppress(OSError):  # a full disk
             self.run.write_text("telemetry.json", report)
+            self._saved_report = report
+
+    def _is_stale(self, taken_at: float) -> bool:
+        """A look at a large cluster stays good for longer, since its heartbeats are slow too."""
+        lifetime = min(len(self.scheduler.workers) * REPORT_SECONDS_PER_WORKER, LONGEST_REPORT_SECONDS)
+        return time.monotonic() >= taken_at + lifetime
 
     def _reason_to_end(self, plan: Plan) -> str | None:
         scheduler, telemetry = self.scheduler, self.telemetry
