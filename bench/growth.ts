@@ -17,6 +17,8 @@ const HOUR = 3600;
 /** Enough to fill each GPU's history. */
 const WARM_UPDATES = 200;
 const TIMED_UPDATES = 30;
+/** A small cluster weighs less than the heap's own noise, so several are weighed together. */
+const WEIGHABLE_WORKERS = 3000;
 /** What is allowed for noise, and for sorting. */
 const SLACK = 1.25;
 
@@ -110,10 +112,12 @@ export async function growth(): Promise<Figure[]> {
   await repeat(kept[0], WARM_UPDATES);
   const costs: { time: number; memory: number }[] = [];
   for (const size of SIZES) {
-    const [empty, update] = [heapMegabytes(), syntheticWindow(size)];
-    const time = middle(await repeat(update, TIMED_UPDATES)) * 1000;
-    kept.push(update);
-    costs.push({ time, memory: heapMegabytes() - empty });
+    const empty = heapMegabytes();
+    const windows = range(Math.ceil(WEIGHABLE_WORKERS / size)).map(() => syntheticWindow(size));
+    const times: number[] = [];
+    for (const update of windows) times.push(...(await repeat(update, TIMED_UPDATES)));
+    kept.push(...windows);
+    costs.push({ time: middle(times) * 1000, memory: (heapMegabytes() - empty) / windows.length });
   }
   kept.length = 1;
 

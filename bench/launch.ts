@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { cpSync, readFileSync, statSync } from 'node:fs';
 import { type Socket, connect } from 'node:net';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { daskJobqueue } from '../scripts/toolchain';
 import { start } from '../test/support/basics';
 import {
@@ -22,6 +23,7 @@ import { heldCluster, openWindow } from '../test/support/windows';
 import { type Figure, alternate, digits, middle, seconds, spread } from './measure';
 
 const WORKERS = 3;
+const LAUNCHES = 11;
 const JOBS = 200;
 const DELAY_MS = 100;
 const POOL = { jobs: WORKERS, cores: 1, memory: '1GB' };
@@ -49,6 +51,15 @@ async function installJobqueue(): Promise<void> {
   await asRoot('login', 'chown', '-R', 'alice', '/home/alice/rival');
 }
 
+/** Slurm starts jobs once a second. Straight after another launch, a rival would meet the same part of that second each time. */
+function atEveryPhase(rival: () => Promise<number>): () => Promise<number> {
+  let round = 0;
+  return async () => {
+    await sleep((round++ * 1000) / LAUNCHES);
+    return rival();
+  };
+}
+
 export async function launch(): Promise<Figure[]> {
   await installJobqueue();
   const upWith = (placement: string) => async (): Promise<number> => {
@@ -59,7 +70,7 @@ export async function launch(): Promise<Figure[]> {
   };
   const rivals = [async () => (await runJobqueue('launch', WORKERS)).took, upWith('job'), upWith('login')];
   await alternate(1, ...rivals);
-  const [theirs, inJob, onLogin] = await alternate(7, ...rivals);
+  const [theirs, inJob, onLogin] = await alternate(LAUNCHES, ...rivals.map(atEveryPhase));
   return [
     { measure: `dask-jobqueue to ${WORKERS} workers`, result: spread(theirs, 's') },
     ...Object.entries({ 'in a job': inJob, 'on the login node': onLogin }).map(([place, ours]) => ({
