@@ -58,10 +58,9 @@ describe('interruptions', () => {
       if (isKilled) kill();
       return unanswerable.catch((error) => (isKilled ? never : Promise.reject(error)));
     };
-    await Promise.race([
-      killed,
-      work(window).catch((error) => assert.equal(error.id, 'site-unreachable', error.stack)),
-    ]);
+    const worked = work(window).catch((error) => assert.equal(error.id, 'site-unreachable', error.stack));
+    // The doomed step may be one that the work does not wait for.
+    await Promise.race([killed, worked.then(() => site.sent())]);
     site.call = () => never;
     site.unanswered = undefined;
     await window.close();
